@@ -1,0 +1,36 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call, cache on disk and run without the GIL.
+
+    numba caches beside the source, or in the user's cache folder where that is read-only.
+    Kernels check no bounds: the code that calls one answers for its arguments.
+    """
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, row: Any) -> Any:
+    """In a kernel: start loading the cache line where a row of an array begins."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        view = context.make_array(array)(context, builder, args[0])
+        index = [context.cast(builder, args[1], row, types.intp)]
+        index += [context.get_constant(types.intp, 0)] * (array.ndim - 1)
+        address = cgutils.get_item_pointer(context, builder, array, view, index)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        hints = [cgutils.int32_t(n) for n in (0, 3, 1)]  # to read, to keep, data
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *hints])
+
+    return types.void(array, row), generate

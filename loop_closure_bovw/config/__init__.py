@@ -1,0 +1,45 @@
+"""Every parameter, declared once, in a section for each part of the product."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..errors import BovwError
+from .colour import ColourConfig
+from .declare import parameters_of
+from .detection import DetectionConfig
+from .maps import MapConfig
+from .node import NodeConfig
+from .pose import PoseConfig
+
+SECTIONS = (DetectionConfig, ColourConfig, PoseConfig, MapConfig, NodeConfig)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(NodeConfig, MapConfig, PoseConfig, ColourConfig, DetectionConfig):
+    """The settings of the library, the command and the node. Checked when made."""
+
+    def __post_init__(self) -> None:
+        for name, declared in PARAMETERS.items():
+            object.__setattr__(self, name, declared.checked(name, getattr(self, name)))
+
+    def updated(self, values: Mapping[str, Any]) -> "Config":
+        """A copy with these values. An unknown name is refused, naming the nearest real one."""
+        for name in values:
+            if name not in PARAMETERS:
+                raise BovwError(f"unknown parameter {name!r}; the nearest is {nearest_name(name)}")
+        return replace(self, **values)
+
+    def changed(self) -> dict[str, Any]:
+        """The values that are not the default."""
+        values = {name: getattr(self, name) for name in PARAMETERS}
+        return {name: v for name, v in values.items() if v != PARAMETERS[name].default}
+
+
+PARAMETERS = parameters_of(Config)
+
+
+def nearest_name(name: str, likeness: float = 0.0) -> str | None:
+    """The parameter spelt most like `name`, if it is at least this alike (0 to 1)."""
+    return next(iter(difflib.get_close_matches(str(name).lower(), PARAMETERS, 1, likeness)), None)

@@ -1,0 +1,8 @@
+"""Parameters of the node."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeConfig:
+    """Node"""

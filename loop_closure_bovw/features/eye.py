@@ -1,0 +1,96 @@
+"""One camera's images, turned into views."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..config import Config
+from ..errors import BovwError
+from .features import Features
+from .learned import LearnedExtractor
+from .motion import LEVEL, MotionWatcher
+from .opencv import OpenCvExtractor
+from .pattern import load_pattern
+from .pyramid import pyramid, working_image
+
+MIN_SIDE = 64
+MAX_PIXELS = 40_000_000
+MAX_ASPECT = 12
+
+Extractor = LearnedExtractor | OpenCvExtractor
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """All that recognition needs of an image. It does not depend on the map."""
+
+    features: Features
+    moved: bool  # since the last view of this camera for which it was true
+
+
+def make_extractor(config: Config) -> Extractor:
+    """The extractor that the `features` parameter names."""
+    if config.features == "learned":
+        return LearnedExtractor(load_pattern(config.descriptor_file), config.max_features)
+    return OpenCvExtractor(config.features, config.max_features)
+
+
+def image_fault(image: object) -> str | None:
+    """Why this cannot be looked at, if so."""
+    if not isinstance(image, np.ndarray):
+        return f"the image is {type(image).__name__}, not an array"
+    if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)):
+        return f"the image is {image.dtype} of shape {image.shape}, not grey or BGR uint8"
+    height, width = image.shape[:2]
+    if min(width, height) < MIN_SIDE:
+        return f"the image is {width}x{height}; each side needs {MIN_SIDE} pixels"
+    if width * height > MAX_PIXELS:
+        return f"the image is {width}x{height}; the limit is {MAX_PIXELS // 10**6} megapixels"
+    if max(width, height) > MAX_ASPECT * min(width, height):
+        return f"the image is {width}x{height}; one side may be {MAX_ASPECT} times the other"
+    return None
+
+
+class Eye:
+    """Extracts features, away from what is masked or has been learnt to be fixed to the camera."""
+
+    def __init__(self, config: Config, extractor: Extractor, camera: str = "") -> None:
+        self._config = config
+        self._extractor = extractor
+        self._mask = _read_mask(config.mask_file.replace("{camera}", camera))
+        self._watcher: MotionWatcher | None = None
+
+    def look(self, image: np.ndarray, time_ns: int) -> View:
+        """The view in an image that has no `image_fault`."""
+        levels = pyramid(working_image(image))
+        if self._watcher is None or self._watcher.shape != levels[LEVEL].shape:
+            self._watcher, moved = MotionWatcher(levels[LEVEL], time_ns), True
+        else:
+            moved = self._watcher.moved(levels[LEVEL], time_ns)
+        size = image.shape[1], image.shape[0]
+        return View(self._extractor.extract(levels, size, self._allowed(self._watcher)), moved)
+
+    def _allowed(self, watcher: MotionWatcher) -> np.ndarray | None:
+        if watcher.fixed is None or not self._config.learn_mask:
+            return self._mask
+        free = np.where(watcher.fixed, np.uint8(0), np.uint8(255))
+        if self._mask is None:
+            return free
+        return cv2.min(self._mask, cv2.resize(free, self._mask.shape[::-1]))
+
+
+def _read_mask(path: str) -> np.ndarray | None:
+    """A small copy of a mask image: 255 where features may lie, 0 elsewhere."""
+    if not path:
+        return None
+    file = Path(path).expanduser()
+    mask = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) if file.is_file() else None
+    if mask is None:
+        raise BovwError(f"mask_file {path} is missing or is not an image")
+    if not mask.any():
+        raise BovwError(f"mask_file {path} is all black, which would hide everything")
+    # Against the brightest value, so that masks of 0 and 1 and JPEG noise both read right.
+    free = np.where(mask > mask.max() / 2, np.uint8(255), np.uint8(0))
+    return cv2.resize(free, (160, 120), interpolation=cv2.INTER_AREA)

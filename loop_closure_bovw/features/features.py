@@ -1,0 +1,36 @@
+"""The features of one image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+LEVEL_SCALE = 1.3
+
+
+@dataclass(frozen=True, slots=True)
+class Features:
+    """N corners, ordered so that any first part of them is a fair sample.
+
+    Upright descriptors survive changes of light best, oriented ones survive camera roll, so an
+    image has both: the first `upright_count` rows of `descriptors` are upright and describe the
+    first corners; the other rows are oriented and again describe the first corners.
+    """
+
+    points: np.ndarray  # (N, 2) float32, x and y in pixels of the image as it was given
+    levels: np.ndarray  # (N,) uint8, pyramid level; a level is LEVEL_SCALE times the one before
+    angles: np.ndarray  # (N,) uint8, direction in 256ths of a turn, from x towards y
+    descriptors: np.ndarray  # (D, 4) uint64 when binary, (D, 128) uint8 for SIFT
+    upright_count: int
+    image_size: tuple[int, int]  # width, height
+    pixel_size: float  # image pixels per pixel of the working image
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def upright(self) -> np.ndarray:
+        return self.descriptors[: self.upright_count]
+
+    @property
+    def oriented(self) -> np.ndarray:
+        return self.descriptors[self.upright_count :]

@@ -1,0 +1,41 @@
+"""The working image and its smaller copies."""
+
+import math
+
+import cv2
+import numpy as np
+
+from .features import LEVEL_SCALE
+
+# One area for every camera lets one setting serve 240x192 and 4K alike.
+WORKING_AREA = 200_000
+MAX_ENLARGEMENT = 2.0
+LEVELS = 5
+
+
+def working_image(image: np.ndarray) -> np.ndarray:
+    """A grey or BGR uint8 image as a grey one of about WORKING_AREA pixels."""
+    height, width = image.shape[:2]
+    scale = min(math.sqrt(WORKING_AREA / (height * width)), MAX_ENLARGEMENT)
+    size = round(width * scale), round(height * scale)
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.size > height * width else image
+    # Bilinear steps of at most two do not alias, and cost far less than INTER_AREA.
+    while grey.shape[1] > 2 * size[0]:
+        grey = cv2.resize(grey, (grey.shape[1] // 2, grey.shape[0] // 2))
+    return cv2.resize(grey, size)
+
+
+def pyramid(working: np.ndarray) -> list[np.ndarray]:
+    """LEVELS images, each LEVEL_SCALE times smaller than the one before."""
+    levels = [working]
+    while len(levels) < LEVELS:
+        height, width = levels[-1].shape
+        size = round(width / LEVEL_SCALE), round(height / LEVEL_SCALE)
+        levels.append(cv2.resize(levels[-1], size))
+    return levels
+
+
+def rescaled(points: np.ndarray, source: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """(N, 2) pixel positions in the image `source`, in a copy of it of this width and height."""
+    scale = np.array((size[0] / source.shape[1], size[1] / source.shape[0]), np.float32)
+    return points * scale + (scale - 1) / 2

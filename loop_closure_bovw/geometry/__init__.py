@@ -1,0 +1,1 @@
+"""From two views to proof that they agree, and the pose between them."""

@@ -1,0 +1,172 @@
+"""Matches between the features of two images."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..compiled import kernel
+from ..features.distance import (
+    MAX_DISTANCE,
+    SIFT_L1_PER_BIT,
+    SIFT_L2_PER_BIT,
+    count_bits,
+)
+from ..features.features import LEVEL_SCALE, Features
+
+MAX_MATCH_DISTANCE = 80  # bits
+SAME_FEATURE_DISTANCE = 45  # bits; nearer than this, a match needs no other support
+OVERLAP_SAMPLE = 128  # descriptors
+FLANN_FROM = 1500  # SIFT descriptors; brute force is exact, and faster for fewer
+NEIGHBOUR_RADIUS = 70.0  # working pixels
+MAX_TURN = 24  # 256ths of a turn by which a match may differ from the images' common roll
+
+
+@dataclass(frozen=True, slots=True)
+class Matcher:
+    ratio: float
+    l1: bool = False
+
+    def match(self, query: Features, other: Features) -> np.ndarray:
+        """(M, 2) corner numbers in `query` and `other`, the best supported first.
+
+        Matches pass the ratio test and the cross-check, turn as most others do, and have two
+        neighbours that moved the same way.
+        """
+        upright = self.mutual(query.upright, other.upright)
+        oriented = self.mutual(query.oriented, other.oriented)
+        pairs = np.concatenate([upright, oriented])
+        here, there = pairs[:, 0], pairs[:, 1]
+        turns = other.angles[there] - query.angles[here]
+        turns[: len(upright)] = 0
+        octaves = other.levels[there].astype(np.int8) - query.levels[here].astype(np.int8)
+        support = _support(
+            query.points.take(here, axis=0) / np.float32(query.pixel_size),
+            other.points.take(there, axis=0) / np.float32(other.pixel_size),
+            turns,
+            octaves,
+        )
+        return pairs[np.argsort(-support, kind="stable")[: np.count_nonzero(support)]]
+
+    def overlap(self, query: Features, other: Features) -> float:
+        """The part of the query's features that `other` shows too, estimated from a sample."""
+        sample = (query.upright if query.upright_count else query.oriented)[:OVERLAP_SAMPLE]
+        target = other.upright if query.upright_count else other.oriented
+        return len(self.mutual(sample, target, SAME_FEATURE_DISTANCE)) / max(len(sample), 1)
+
+    def mutual(
+        self, query: np.ndarray, other: np.ndarray, limit: int = MAX_MATCH_DISTANCE
+    ) -> np.ndarray:
+        """(M, 2) rows of two descriptor sets that are each other's nearest, and clearly so."""
+        if len(query) == 0 or len(other) < 2:
+            return np.empty((0, 2), np.int32)
+        if query.dtype == np.uint64:
+            nearest = _nearest_binary(query, other)
+        else:
+            forth, gaps = self._nearest_sift(query, other, 2)
+            back, _ = self._nearest_sift(other, query, 1)
+            nearest = forth[:, 0].copy(), gaps[:, 0].copy(), gaps[:, 1].copy(), back[:, 0].copy()
+        return _clear_and_mutual(*nearest, self.ratio, limit)
+
+    def _nearest_sift(
+        self, query: np.ndarray, other: np.ndarray, count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        a, b = query.astype(np.float32), other.astype(np.float32)
+        norm, unit = (cv2.NORM_L1, SIFT_L1_PER_BIT) if self.l1 else (cv2.NORM_L2, SIFT_L2_PER_BIT)
+        if len(b) < FLANN_FROM:
+            gaps, rows = cv2.batchDistance(a, b, cv2.CV_32F, normType=norm, K=count)
+        else:
+            cv2.setRNGSeed(0)  # FLANN's trees are random
+            index = cv2.flann.Index(b, {"algorithm": 1, "trees": 4}, 2 if self.l1 else 1)
+            rows, gaps = index.knnSearch(a, count, params={"checks": 48})
+            gaps = gaps if self.l1 else np.sqrt(gaps)
+        return rows.astype(np.int32), (gaps / unit).astype(np.int32)
+
+
+@kernel
+def _nearest_binary(
+    query: np.ndarray, other: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Per query row its nearest row, that distance and the next; per other row its nearest."""
+    size = len(other)
+    words = np.empty((4, size), np.uint64)  # one array per word, so that the loop vectorises
+    for j in range(size):
+        for word in range(4):
+            words[word, j] = other[j, word]
+    far = np.int32((MAX_DISTANCE + 1) << 16)
+    forth, best = np.empty(len(query), np.int32), np.empty(len(query), np.int32)
+    second, back = np.empty(len(query), np.int32), np.full(size, far, np.int32)
+    gaps = np.empty(size, np.int32)
+    for i in range(len(query)):
+        a, b, c, d = query[i, 0], query[i, 1], query[i, 2], query[i, 3]
+        for j in range(size):
+            low = count_bits(a ^ words[0, j]) + count_bits(b ^ words[1, j])
+            gaps[j] = low + count_bits(c ^ words[2, j]) + count_bits(d ^ words[3, j])
+        least = far
+        for j in range(size):
+            high = np.int32(gaps[j] << 16)
+            least = min(least, np.int32(high | np.int32(j)))
+            back[j] = min(back[j], np.int32(high | np.int32(i)))
+        forth[i], best[i] = least & 0xFFFF, least >> 16
+        gaps[forth[i]] = runner_up = np.int32(MAX_DISTANCE)
+        for j in range(size):
+            runner_up = min(runner_up, gaps[j])
+        second[i] = runner_up
+    for j in range(size):
+        back[j] &= 0xFFFF
+    return forth, best, second, back
+
+
+@kernel
+def _clear_and_mutual(
+    forth: np.ndarray,
+    best: np.ndarray,
+    second: np.ndarray,
+    back: np.ndarray,
+    ratio: float,
+    limit: int,
+) -> np.ndarray:
+    pairs = np.empty((len(forth), 2), np.int32)
+    count = 0
+    for i in range(len(forth)):
+        if best[i] <= limit and best[i] < ratio * second[i] and back[forth[i]] == i:
+            pairs[count, 0], pairs[count, 1] = i, forth[i]
+            count += 1
+    return pairs[:count]
+
+
+@kernel
+def _support(
+    here: np.ndarray, there: np.ndarray, turns: np.ndarray, octaves: np.ndarray
+) -> np.ndarray:
+    """Per match, how many neighbours its own turn and scale predict; 0 for a match to drop."""
+    size, f = len(here), np.float32
+    x, y, u, v = np.empty(size, f), np.empty(size, f), np.empty(size, f), np.empty(size, f)
+    for i in range(size):
+        x[i], y[i], u[i], v[i] = here[i, 0], here[i, 1], there[i, 0], there[i, 1]
+    support = np.zeros(size, np.int32)
+    rolls = np.zeros(256, np.int32)
+    for i in range(size):
+        scale, angle = LEVEL_SCALE ** np.float64(octaves[i]), turns[i] * (np.pi / 128)
+        cos, sin = f(scale * np.cos(angle)), f(scale * np.sin(angle))
+        slack, count = f(0.4 * 0.4 * scale * scale), np.int32(0)
+        for j in range(size):
+            dx, dy = x[j] - x[i], y[j] - y[i]
+            miss_x, miss_y = u[j] - u[i] - cos * dx + sin * dy, v[j] - v[i] - sin * dx - cos * dy
+            apart = dx * dx + dy * dy
+            near = (apart > f(25)) & (apart < f(NEIGHBOUR_RADIUS**2))
+            count = np.int32(count + (near & (miss_x * miss_x + miss_y * miss_y < slack * apart)))
+        if count >= 2:
+            support[i] = count
+            rolls[turns[i]] += 1
+    roll, most = 0, 0
+    for centre in range(0, 256, 4):
+        total = 0
+        for step in range(-MAX_TURN, MAX_TURN + 1):
+            total += rolls[(centre + step) & 255] * (MAX_TURN + 1 - abs(step))
+        if total > most:
+            roll, most = centre, total
+    for i in range(size):
+        if (turns[i] - roll + MAX_TURN) & 255 > 2 * MAX_TURN:
+            support[i] = 0
+    return support

@@ -1,0 +1,1 @@
+"""Keyframes, sessions and the file that keeps them."""

@@ -1,0 +1,1 @@
+"""Patch data sets in the Brown format, and the descriptor learnt from them."""

@@ -1,0 +1,1 @@
+"""From descriptors to the keyframes that may show the same place."""

@@ -1,0 +1,95 @@
+"""The one reader of text tables: lists of frames, poses, pairs and patches."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .errors import BovwError
+
+MAX_BYTES = 500_000_000
+_NUMBER = re.compile(r"[-+]?\.?\d[\d.]*([eE][-+]?\d+)?$")
+_BLANKS = str.maketrans(",\"'", "   ")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows split at spaces, commas, semicolons or tabs. Empty rows and # comments are left out."""
+
+    path: Path
+    heading: list[str]  # the comments, titles and column names above the first row, in lower case
+    lines: list[int]  # of each row, from 1
+    rows: list[tuple[str, ...]]
+
+    def __iter__(self) -> Iterator[tuple[int, tuple[str, ...]]]:
+        return zip(self.lines, self.rows, strict=True)
+
+    def fault(self, line: int, problem: str) -> BovwError:
+        return BovwError(f"{self.path}, line {line}: {problem}")
+
+    def columns(self, *names: str) -> list[int] | None:
+        """Where these columns are, if a line above the rows names them all."""
+        for line in reversed(self.heading):
+            found = split_fields(line.lstrip("# "))
+            if set(names) <= set(found):
+                return [found.index(name) for name in names]
+        return None
+
+    def numbers(self, columns: list[int] | range, whole: bool = False) -> np.ndarray:
+        """(rows, columns) float64, or int64 if the numbers must be whole."""
+        try:
+            values = np.array([[row[c] for row in self.rows] for c in columns], np.float64).T
+            if np.isfinite(values).all() and not (whole and (values % 1).any()):
+                return values.astype(np.int64) if whole else values
+        except (IndexError, ValueError):
+            pass
+        for line, row in self:
+            if len(row) <= max(columns):
+                raise self.fault(line, f"expected {max(columns) + 1} values, found {len(row)}")
+            for text in (row[column] for column in columns):
+                if not _is_number(text, whole):
+                    raise self.fault(line, f"{text!r} is not a {'whole ' * whole}number")
+        raise AssertionError("a table that did not convert has a faulty row")
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """A UTF-8 file of at most `limit` bytes."""
+    try:
+        if path.stat().st_size > limit:
+            raise BovwError(f"{path} is larger than the limit of {limit // 10**6} MB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BovwError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BovwError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_table(path: Path) -> Table:
+    """A table whose rows start with a number."""
+    table = Table(path, [], [], [])
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        fields = split_fields(line)
+        if not fields:
+            continue
+        if not table.rows and not _NUMBER.match(fields[0]):
+            table.heading.append(line.strip().lower())
+        elif fields[0][0] != "#":
+            table.lines.append(number)
+            table.rows.append(tuple(fields))
+    return table
+
+
+def split_fields(line: str) -> list[str]:
+    if ";" in line or "\t" in line:  # beside these separators, a comma between digits is decimal
+        line = re.sub(r"(?<=\d),(?=\d)", ".", line).replace(";", " ")
+    return line.translate(_BLANKS).split()
+
+
+def _is_number(text: str, whole: bool) -> bool:
+    try:
+        return float(text).is_integer() if whole else math.isfinite(float(text))
+    except ValueError:
+        return False
