@@ -1,13 +1,34 @@
 """How kernels are compiled."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic
+
+
+class _Notice(event.Listener):
+    """Says once why the first start is slow."""
+
+    given = False
+
+    def on_start(self, happening: Any) -> None:
+        ours = happening.data["dispatcher"].py_func.__module__.startswith(__package__)
+        if ours and not self.given:
+            self.given = True
+            logging.getLogger(__name__).warning(
+                "Compiling kernels for this processor. It takes up to a minute, and is cached."
+            )
+
+    def on_end(self, happening: Any) -> None:
+        """Nothing to add."""
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -31,6 +31,14 @@ class Config(NodeConfig, MapConfig, PoseConfig, ColourConfig, DetectionConfig):
                 raise BovwError(f"unknown parameter {name!r}; the nearest is {nearest_name(name)}")
         return replace(self, **values)
 
+    def retuned(self, values: Mapping[str, Any]) -> "Config":
+        """Like `updated`, for a running detector: only live parameters may change."""
+        config = self.updated(values)
+        for name in values:
+            if not PARAMETERS[name].live:
+                raise BovwError(f"{name} cannot change while running")
+        return config
+
     def changed(self) -> dict[str, Any]:
         """The values that are not the default."""
         values = {name: getattr(self, name) for name in PARAMETERS}

@@ -23,11 +23,11 @@ class DetectionConfig:
         live=True,
     )
     min_inliers: int = parameter(
-        12, "Fewest RANSAC inliers in a loop. Close inliers count once.", (8, 1000), live=True
+        8, "Fewest RANSAC inliers in a loop. Close inliers count once.", (8, 1000), live=True
     )
     max_features: int = parameter(800, "Most corners kept per image.", (100, 5000))
     max_candidates: int = parameter(
-        2, "Most keyframes checked by geometry per frame.", (1, 20), live=True
+        4, "Most keyframes checked by geometry per frame.", (1, 20), live=True
     )
     max_keyframe_overlap: float = parameter(
         0.3,
@@ -43,7 +43,7 @@ class DetectionConfig:
         live=True,
     )
     ransac_threshold_pixels: float = parameter(
-        3.0,
+        4.5,
         "Largest distance of an inlier from the geometric model, in pixels of the working "
         "image, which has the same area for every camera.",
         (0.5, 20.0),

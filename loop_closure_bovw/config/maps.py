@@ -9,6 +9,14 @@ from .declare import parameter
 class MapConfig:
     """Map"""
 
+    map_file: str = parameter(
+        "", "The map file to create or to carry on with. Empty keeps the map in memory only."
+    )
+    localise_only: bool = parameter(False, "Find loops in `map_file` without changing it.")
+    vocabulary_file: str = parameter(
+        "", "A file from `bovw map vocabulary`, or any map, whose vocabulary starts a new map."
+    )
+    freeze_vocabulary: bool = parameter(False, "Split no more words.")
     memory_limit_megabytes: float = parameter(
         1000.0,
         "Memory for keyframes and their index. Past it the most redundant keyframes are "

@@ -8,8 +8,8 @@ from ..compiled import kernel
 CELL = 6  # pixels; a cell gives at most one corner
 MARGIN = 6  # pixels without corners along the edges
 MIN_SCORE = 4  # grey levels; weaker corners are sensor and JPEG noise
-NEIGHBOURHOOD = 9  # cells against which a corner is ranked
-DIM_SCORE = 8.0  # added to the neighbourhood's mean, so that noise on a bare wall ranks low
+NEIGHBOURHOOD = 7  # cells against which a corner is ranked
+DIM_SCORE = 3.0  # added to the neighbourhood's mean, so that noise on a bare wall ranks low
 RANKS = 512
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from ..config import Config
 from ..errors import BovwError
+from .colour import colour_signature
 from .features import Features
 from .learned import LearnedExtractor
 from .motion import LEVEL, MotionWatcher
 from .opencv import OpenCvExtractor
-from .pattern import load_pattern
+from .pattern import Pattern, load_pattern
 from .pyramid import pyramid, working_image
 
 MIN_SIDE = 64
@@ -28,12 +29,13 @@ class View:
 
     features: Features
     moved: bool  # since the last view of this camera for which it was true
+    colour: np.ndarray | None = None  # see features.colour
 
 
-def make_extractor(config: Config) -> Extractor:
+def make_extractor(config: Config, pattern: Pattern | None = None) -> Extractor:
     """The extractor that the `features` parameter names."""
     if config.features == "learned":
-        return LearnedExtractor(load_pattern(config.descriptor_file), config.max_features)
+        return LearnedExtractor(pattern or load_pattern(config.descriptor_file), config.max_features)
     return OpenCvExtractor(config.features, config.max_features)
 
 
@@ -70,7 +72,9 @@ class Eye:
         else:
             moved = self._watcher.moved(levels[LEVEL], time_ns)
         size = image.shape[1], image.shape[0]
-        return View(self._extractor.extract(levels, size, self._allowed(self._watcher)), moved)
+        features = self._extractor.extract(levels, size, self._allowed(self._watcher))
+        colour = colour_signature(image, self._config.colour_bins) if self._config.use_colour else None
+        return View(features, moved, colour)
 
     def _allowed(self, watcher: MotionWatcher) -> np.ndarray | None:
         if watcher.fixed is None or not self._config.learn_mask:

@@ -1,6 +1,6 @@
 """The features of one image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,9 +27,18 @@ class Features:
     def __len__(self) -> int:
         return len(self.points)
 
+    def described(self, descriptors: np.ndarray) -> "Features":
+        """The same corners with these descriptors."""
+        return replace(self, descriptors=descriptors)
+
     @property
     def upright(self) -> np.ndarray:
         return self.descriptors[: self.upright_count]
+
+    @property
+    def first_kind(self) -> np.ndarray:
+        """One descriptor per corner: upright, if there are such."""
+        return self.descriptors[: len(self.points)]
 
     @property
     def oriented(self) -> np.ndarray:

@@ -8,13 +8,14 @@ from .features import LEVEL_SCALE, Features
 from .pattern import Pattern
 from .pyramid import LEVELS, rescaled
 
+QUOTA_FALL = 1.2  # corners of a level over those of the next
 ORIENTED_SHARE = 0.5  # of the corners, which get an oriented descriptor too
 
 
 class LearnedExtractor:
     def __init__(self, pattern: Pattern, max_features: int) -> None:
         self._describer = Describer(pattern)
-        shares = LEVEL_SCALE ** -np.arange(LEVELS)
+        shares = QUOTA_FALL ** -np.arange(LEVELS)
         self._quotas = [int(quota) for quota in max_features * shares / shares.sum()]
         self.max_descriptors = max_features + int(max_features * ORIENTED_SHARE)
 

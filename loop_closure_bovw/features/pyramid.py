@@ -8,7 +8,7 @@ import numpy as np
 from .features import LEVEL_SCALE
 
 # One area for every camera lets one setting serve 240x192 and 4K alike.
-WORKING_AREA = 200_000
+WORKING_AREA = 140_000
 MAX_ENLARGEMENT = 2.0
 LEVELS = 5
 
@@ -18,11 +18,15 @@ def working_image(image: np.ndarray) -> np.ndarray:
     height, width = image.shape[:2]
     scale = min(math.sqrt(WORKING_AREA / (height * width)), MAX_ENLARGEMENT)
     size = round(width * scale), round(height * scale)
-    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.size > height * width else image
+    image = grey(image)
     # Bilinear steps of at most two do not alias, and cost far less than INTER_AREA.
-    while grey.shape[1] > 2 * size[0]:
-        grey = cv2.resize(grey, (grey.shape[1] // 2, grey.shape[0] // 2))
-    return cv2.resize(grey, size)
+    while image.shape[1] > 2 * size[0]:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.resize(image, size)
+
+
+def grey(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.shape[2:] > (1,) else image
 
 
 def pyramid(working: np.ndarray) -> list[np.ndarray]:

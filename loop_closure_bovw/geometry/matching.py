@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ..compiled import kernel
+from ..config import Config
 from ..features.distance import (
     MAX_DISTANCE,
     SIFT_L1_PER_BIT,
@@ -19,6 +20,8 @@ SAME_FEATURE_DISTANCE = 45  # bits; nearer than this, a match needs no other sup
 OVERLAP_SAMPLE = 128  # descriptors
 FLANN_FROM = 1500  # SIFT descriptors; brute force is exact, and faster for fewer
 NEIGHBOUR_RADIUS = 70.0  # working pixels
+MIN_SUPPORT = 2  # neighbours
+SLACK = 0.4  # of the distance to a neighbour, by which it may miss its predicted place
 MAX_TURN = 24  # 256ths of a turn by which a match may differ from the images' common roll
 
 
@@ -27,14 +30,20 @@ class Matcher:
     ratio: float
     l1: bool = False
 
-    def match(self, query: Features, other: Features) -> np.ndarray:
+    @classmethod
+    def of(cls, config: Config) -> "Matcher":
+        return cls(config.match_ratio, config.sift_distance == "l1")
+
+    def match(self, query: Features, other: Features, part: float = 1.0) -> np.ndarray:
         """(M, 2) corner numbers in `query` and `other`, the best supported first.
 
         Matches pass the ratio test and the cross-check, turn as most others do, and have two
-        neighbours that moved the same way.
+        neighbours that moved the same way. Only the best `part` of the features is used.
         """
-        upright = self.mutual(query.upright, other.upright)
-        oriented = self.mutual(query.oriented, other.oriented)
+        upright, oriented = (
+            self.mutual(a[: round(part * len(a))], b[: round(part * len(b))])
+            for a, b in ((query.upright, other.upright), (query.oriented, other.oriented))
+        )
         pairs = np.concatenate([upright, oriented])
         here, there = pairs[:, 0], pairs[:, 1]
         turns = other.angles[there] - query.angles[here]
@@ -50,9 +59,8 @@ class Matcher:
 
     def overlap(self, query: Features, other: Features) -> float:
         """The part of the query's features that `other` shows too, estimated from a sample."""
-        sample = (query.upright if query.upright_count else query.oriented)[:OVERLAP_SAMPLE]
-        target = other.upright if query.upright_count else other.oriented
-        return len(self.mutual(sample, target, SAME_FEATURE_DISTANCE)) / max(len(sample), 1)
+        sample = query.first_kind[:OVERLAP_SAMPLE]
+        return len(self.mutual(sample, other.first_kind, SAME_FEATURE_DISTANCE)) / max(len(sample), 1)
 
     def mutual(
         self, query: np.ndarray, other: np.ndarray, limit: int = MAX_MATCH_DISTANCE
@@ -149,14 +157,14 @@ def _support(
     for i in range(size):
         scale, angle = LEVEL_SCALE ** np.float64(octaves[i]), turns[i] * (np.pi / 128)
         cos, sin = f(scale * np.cos(angle)), f(scale * np.sin(angle))
-        slack, count = f(0.4 * 0.4 * scale * scale), np.int32(0)
+        slack, count = f(SLACK * SLACK * scale * scale), np.int32(0)
         for j in range(size):
             dx, dy = x[j] - x[i], y[j] - y[i]
             miss_x, miss_y = u[j] - u[i] - cos * dx + sin * dy, v[j] - v[i] - sin * dx - cos * dy
             apart = dx * dx + dy * dy
             near = (apart > f(25)) & (apart < f(NEIGHBOUR_RADIUS**2))
             count = np.int32(count + (near & (miss_x * miss_x + miss_y * miss_y < slack * apart)))
-        if count >= 2:
+        if count >= MIN_SUPPORT:
             support[i] = count
             rolls[turns[i]] += 1
     roll, most = 0, 0

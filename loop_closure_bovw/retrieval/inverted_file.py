@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..errors import BovwError
 from .postings import COUNT, KEYFRAMES, Postings
 from .scoring import ExactScores, weighted_votes
 from .vocabulary import Vocabulary
@@ -54,7 +55,8 @@ class InvertedFile:
         """Empty a slot."""
         words = np.unique(self.vocabulary.words(self.descriptors(slot)))
         self._account(words, -1)
-        self._postings.remove(words, slot)
+        if self._postings.remove(words, slot) != self._sizes[slot]:
+            raise BovwError("the map is damaged: a keyframe is not under the words it should be")
         self._account(words, +1)
         self._sizes[slot] = 0
         self.keyframe_count -= 1
@@ -76,7 +78,7 @@ class InvertedFile:
 
         Under `cosine` and `l2` scoring the similarity is 1 - distance and 1 / (1 + distance).
         """
-        if self.keyframe_count == 0:
+        if self.keyframe_count == 0 or len(words) == 0:
             return np.empty(0, np.int64), np.empty(0)
         if self._exact:
             distinct, counts = np.unique(words, return_counts=True)

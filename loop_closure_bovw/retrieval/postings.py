@@ -47,13 +47,14 @@ class Postings:
         blocks, counts = self.blocks(words, 2**32)
         return _cells(blocks, counts), counts
 
-    def remove(self, words: np.ndarray, slot: int) -> None:
-        """Take a keyframe's postings out of the lists of its distinct words."""
+    def remove(self, words: np.ndarray, slot: int) -> int:
+        """Take a keyframe's postings out of the lists of these distinct words; how many?"""
         cells, counts = self.read(words)
         kept = self.owners[cells] // self._stride != slot
         cells = cells[kept]
         self.clear(words)
         self.add(words.repeat(counts)[kept], self.owners[cells], self.descriptors.take(cells, 0))
+        return len(kept) - len(cells)
 
     def clear(self, words: np.ndarray) -> None:
         """Empty the lists of these words. Their cells keep their content until the next `add`."""

@@ -8,6 +8,11 @@ from .kmeans import cluster_centres, nearest_centre
 BRANCHES = 16
 
 
+def descriptor_type(binary: bool) -> tuple[int, type]:
+    """The width and element type of a row of descriptors."""
+    return (4, np.uint64) if binary else (128, np.uint8)
+
+
 class Vocabulary:
     """A k-means tree that starts as one word. A word is a leaf, named by its node number.
 
@@ -17,7 +22,7 @@ class Vocabulary:
 
     def __init__(self, max_splits: int, binary: bool, l1: bool = False) -> None:
         nodes = 1 + max_splits * BRANCHES
-        width, kind = (4, np.uint64) if binary else (128, np.uint8)
+        width, kind = descriptor_type(binary)
         self.l1 = l1
         self.split_count = 0
         # np.zeros only reserves addresses: memory is taken as the tree grows into it.

@@ -1,0 +1,85 @@
+"""Rigid transforms and their uncertainty.
+
+`a_T_b` is the (4, 4) pose of b in a, in metres. A covariance is (6, 6), translation first, in
+metres and radians, of an error applied on the right: truth = pose @ exp(error).
+"""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+KINDS = ("none", "rotation", "direction", "metric")
+UNKNOWN = 1e6  # the variance of what a pose does not measure
+
+
+@dataclass(frozen=True, slots=True)
+class Pose:
+    """`rotation` has no translation, and that of `direction` has length 1."""
+
+    kind: str = "none"
+    match_T_query: np.ndarray = field(default_factory=lambda: np.eye(4), compare=False)
+    covariance: np.ndarray = field(default_factory=lambda: UNKNOWN * np.eye(6), compare=False)
+    in_body_frame: bool = False  # otherwise between the optical frames
+
+    def between(self, match_X: np.ndarray, query_X: np.ndarray) -> "Pose":
+        """A metric pose between the bodies that carry the cameras, each X a `body_T_camera`."""
+        change = adjoint(query_X)
+        moved = match_X @ self.match_T_query @ inverse(query_X)
+        return Pose(self.kind, moved, change @ self.covariance @ change.T, in_body_frame=True)
+
+
+def transform(rotation: np.ndarray, translation: np.ndarray) -> np.ndarray:
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = rotation, np.ravel(translation)
+    return matrix
+
+
+def inverse(a_T_b: np.ndarray) -> np.ndarray:
+    back = a_T_b[:3, :3].T
+    return transform(back, -back @ a_T_b[:3, 3])
+
+
+def moved_by(a_T_b: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """The pose after a small (6,) step in its own frame."""
+    return a_T_b @ transform(cv2.Rodrigues(np.array(step[3:], float))[0], step[:3])
+
+
+def step_between(a_T_b: np.ndarray, a_T_c: np.ndarray) -> np.ndarray:
+    """The (6,) step by which `moved_by` gets from the first pose to the second."""
+    b_T_c = inverse(a_T_b) @ a_T_c
+    *axis, w = to_numbers(b_T_c)[3:]
+    sine = np.linalg.norm(axis)
+    return np.append(b_T_c[:3, 3], np.multiply(axis, 2 * np.arctan2(sine, w) / max(sine, 1e-300)))
+
+
+def interpolated(before: np.ndarray, after: np.ndarray, part: float) -> np.ndarray:
+    return moved_by(before, part * step_between(before, after))
+
+
+def skew(vector: np.ndarray) -> np.ndarray:
+    x, y, z = vector
+    return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+
+
+def adjoint(a_T_b: np.ndarray) -> np.ndarray:
+    """(6, 6): takes a step in b's frame to the same step in a's."""
+    rotation = a_T_b[:3, :3]
+    return np.block([[rotation, skew(a_T_b[:3, 3]) @ rotation], [np.zeros((3, 3)), rotation]])
+
+
+def from_numbers(numbers: np.ndarray | list[float]) -> np.ndarray:
+    """From x y z qx qy qz qw. The quaternion need not have length 1, but must not be zero."""
+    quaternion = np.array(numbers[3:], float) / np.linalg.norm(numbers[3:])
+    cross = skew(quaternion[:3])
+    return transform(np.eye(3) + 2 * (quaternion[3] * cross + cross @ cross), np.array(numbers[:3]))
+
+
+def to_numbers(a_T_b: np.ndarray) -> np.ndarray:
+    """x y z qx qy qz qw, with qw >= 0."""
+    r = a_T_b[:3, :3]
+    products = np.empty((4, 4))  # four times the quaternion's outer product with itself
+    products[:3, :3] = r + r.T + (1 - r.trace()) * np.eye(3)
+    products[3] = products[:, 3] = (*(r - r.T)[[2, 0, 1], [1, 2, 0]], 1 + r.trace())
+    row = products[products.diagonal().argmax()]
+    return np.append(a_T_b[:3, 3], row * (-1 if row[3] < 0 else 1) / np.linalg.norm(row))

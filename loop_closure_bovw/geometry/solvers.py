@@ -1,0 +1,262 @@
+"""The pose between two calibrated views, of the best kind that their matches support."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..compiled import kernel
+from .pose import UNKNOWN, Pose, inverse, moved_by, step_between, transform
+from .two_view import MIN_FORWARD
+
+MIN_POINTS = 12
+RANSAC_POINTS = 80  # evenly thinned; refinement uses all
+OUTLIER = 3.0  # standard deviations
+ROUNDS = 5
+ROTATION_EXPLAINS = 0.85  # of the matches; then there is no parallax to take a direction from
+AMBIGUOUS = 1.5  # another solution whose cost is under this times the best's is as good
+# Matches share their errors (calibration, rolling shutter, depth scale), so a fit over many
+# claims too much. These were set on the benchmark's errors; see docs/pose.md.
+INFLATION = 4.0
+FLOOR_RADIANS, FLOOR_METRES, FLOOR_OF_RANGE = math.radians(0.7), 0.01, 0.01
+FLOOR_OF_DIRECTION = math.radians(3)
+# A fit that is less sure than this is given as the next weaker kind.
+MAX_RADIANS, MAX_OF_RANGE, MAX_OF_DIRECTION = math.radians(2), 0.04, math.radians(12)
+
+Equations = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True, slots=True)
+class Sightings:
+    """Matched unit rays."""
+
+    query: np.ndarray  # (M, 3)
+    match: np.ndarray  # (M, 3)
+    noise: np.ndarray  # (M,) radians, the standard deviation of the two rays together
+
+    def only(self, rows: np.ndarray) -> "Sightings":
+        return Sightings(self.query[rows], self.match[rows], self.noise[rows])
+
+    def sample(self) -> np.ndarray:
+        """Rows for OpenCV's solvers, which work on a flat image."""
+        rows = np.flatnonzero(np.minimum(self.query[:, 2], self.match[:, 2]) > MIN_FORWARD)
+        return rows[:: len(rows) // RANSAC_POINTS + 1]
+
+
+def metric_pose(seen: Sightings, ranges: np.ndarray) -> Pose | None:
+    """By RANSAC PnP from (M, 2) ranges along the match's rays; None if that is doubtful."""
+    known = np.isfinite(ranges[:, 0])
+    seen, ranges = seen.only(known), ranges[known].astype(np.float64)
+    rows = seen.sample()
+    if len(rows) < MIN_POINTS:
+        return None
+    found, turn, shift, _ = cv2.solvePnPRansac(
+        seen.match[rows] * ranges[rows, :1],
+        _flat(seen.query[rows]),
+        np.eye(3),
+        None,
+        iterationsCount=40,
+        reprojectionError=2 * OUTLIER * float(seen.noise.mean()),
+        flags=cv2.SOLVEPNP_AP3P,
+    )
+    if not found or not np.isfinite([turn, shift]).all():
+        return None
+    start = inverse(transform(cv2.Rodrigues(turn)[0], shift))
+    pose, covariance, errors = _refined(
+        start, lambda at: _point_equations(at, seen.query, seen.match, ranges, seen.noise)
+    )
+    inliers = errors < OUTLIER
+    if inliers.sum() < max(MIN_POINTS, len(errors) / 2):
+        return None
+    scene = float(np.median(ranges[inliers, 0]))
+    if _deviation(covariance, 0) > MAX_OF_RANGE * scene or _deviation(covariance, 3) > MAX_RADIANS:
+        return None
+    floor = [FLOOR_METRES**2 + (FLOOR_OF_RANGE * scene) ** 2] * 3 + [FLOOR_RADIANS**2] * 3
+    return Pose("metric", pose, covariance + np.diag(floor))
+
+
+def monocular_pose(seen: Sightings, planar: bool) -> Pose:
+    """Rotation and direction, rotation alone where there is no parallax, or none."""
+    rows = seen.sample()
+    if len(rows) < MIN_POINTS:
+        return Pose()
+    rotation, errors = _pure_rotation(seen)
+    if (errors < OUTLIER).mean() >= ROTATION_EXPLAINS:
+        # A small step sideways looks just like a turn, hence twice the floor.
+        return _rotation_only(rotation, (2 * FLOOR_RADIANS) ** 2 * np.eye(3))
+    fits = [refined_direction(seen, start) for start in _directions(seen.only(rows), planar)]
+    fits = [fit for fit in fits if (fit[2] < OUTLIER).mean() > 0.5 and _ahead(seen, fit[0]) > 0.8]
+    if not fits:
+        return Pose()
+    costs = [np.minimum(errors, OUTLIER).mean() + 0.05 for _, _, errors in fits]
+    pose, covariance, _ = fits[np.argmin(costs)]
+    for (other, _, _), cost in zip(fits, costs, strict=True):
+        if cost < AMBIGUOUS * min(costs):  # a plane allows two motions
+            step = step_between(pose, other)
+            covariance = covariance + np.outer(step, step)
+    if _deviation(covariance, 3) > MAX_RADIANS:
+        return Pose()
+    covariance = covariance + np.diag([FLOOR_OF_DIRECTION**2] * 3 + [FLOOR_RADIANS**2] * 3)
+    if _deviation(covariance, 0) > MAX_OF_DIRECTION:
+        return _rotation_only(pose[:3, :3], covariance[3:, 3:])
+    return Pose("direction", pose, covariance)
+
+
+def refined_direction(seen: Sightings, start: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A pose with a unit translation, its covariance, and (M,) errors in standard deviations."""
+    pose, covariance, errors = _refined(
+        start, lambda at: _epipolar_equations(at, seen.query, seen.match, seen.noise)
+    )
+    pose[:3, 3] /= np.linalg.norm(pose[:3, 3])
+    return pose, covariance, errors
+
+
+def triangulated(seen: Sightings, match_T_query: np.ndarray) -> tuple[np.ndarray, ...]:
+    """(M,) each: range from the match and from the query, parallax, and the angle they miss by."""
+    base, turned = match_T_query[:3, 3], seen.query @ match_T_query[:3, :3].T
+    cos = np.einsum("ni,ni->n", seen.match, turned)
+    sin_squared = np.maximum(1 - cos**2, 1e-12)
+    a, b = seen.match @ base, turned @ base
+    from_match, from_query = (a - cos * b) / sin_squared, (cos * a - b) / sin_squared
+    gaps = seen.match * from_match[:, None] - turned * from_query[:, None] - base
+    miss = np.linalg.norm(gaps, axis=1) / np.maximum(np.abs(from_query), 1e-9)
+    return from_match, from_query, np.sqrt(sin_squared), miss
+
+
+def _flat(rays: np.ndarray) -> np.ndarray:
+    return rays[:, :2] / rays[:, 2:]
+
+
+def _deviation(covariance: np.ndarray, first: int) -> float:
+    return math.sqrt(abs(covariance.diagonal()[first : first + 3].sum()))
+
+
+def _rotation_only(rotation: np.ndarray, spread: np.ndarray) -> Pose:
+    covariance = UNKNOWN * np.eye(6)
+    covariance[3:, 3:] = spread
+    return Pose("rotation", transform(rotation, np.zeros(3)), covariance)
+
+
+def _pure_rotation(seen: Sightings) -> tuple[np.ndarray, np.ndarray]:
+    errors = np.zeros(len(seen.noise))
+    for _ in range(3):
+        weights = 1 / (seen.noise**2 * (1 + errors**2))
+        u, _, vt = np.linalg.svd((seen.match.T * weights) @ seen.query)
+        rotation = (u * (1, 1, np.linalg.det(u @ vt))) @ vt
+        errors = np.linalg.norm(seen.match - seen.query @ rotation.T, axis=1) / seen.noise
+    return rotation, errors
+
+
+def _ahead(seen: Sightings, match_T_query: np.ndarray) -> float:
+    """Of the points near enough to tell, the part that lies in front of both cameras."""
+    from_match, from_query, parallax, _ = triangulated(seen, match_T_query)
+    telling = parallax > OUTLIER * seen.noise
+    return float((telling & (from_match > 0) & (from_query > 0)).sum() / max(telling.sum(), 1))
+
+
+def _directions(seen: Sightings, planar: bool) -> list[np.ndarray]:
+    """Motions to start from: the essential matrix's, or the two that a plane allows."""
+    here, there, threshold = _flat(seen.query), _flat(seen.match), 2 * float(seen.noise.mean())
+    try:
+        if planar:
+            matrix, _ = cv2.findHomography(here, there)
+            _, turns, shifts, _ = cv2.decomposeHomographyMat(matrix, np.eye(3))
+            motions = [(r, t / np.linalg.norm(t)) for r, t in zip(turns, shifts, strict=True) if t.any()]
+        else:
+            matrix, _ = cv2.findEssentialMat(here, there, np.eye(3), cv2.RANSAC, 0.95, threshold, 8)
+            *turns, shift = cv2.decomposeEssentialMat(matrix[:3])
+            motions = [(turn, sign * shift) for turn in turns for sign in (1, -1)]
+    except (cv2.error, TypeError):  # no model: OpenCV returns None
+        return []
+    starts = [transform(*motion) for motion in motions]
+    return [start for start in starts if np.isfinite(start).all() and _ahead(seen, start) > 0.5]
+
+
+def _refined(pose: np.ndarray, equations: Equations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Gauss-Newton under a Cauchy loss: the pose, its covariance and each match's error."""
+    for _ in range(ROUNDS):
+        information, gradient, errors = equations(pose)
+        step = -np.linalg.solve(information, gradient)
+        pose = moved_by(pose, step)
+        if abs(step @ gradient) < 0.1:
+            break
+    return pose, INFLATION * np.linalg.inv(information), errors
+
+
+@kernel
+def _turn_back(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
+    return (
+        pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
+        pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z,
+        pose[0, 2] * x + pose[1, 2] * y + pose[2, 2] * z,
+    )
+
+
+@kernel
+def _cross(a: tuple[float, ...], b: tuple[float, ...]) -> tuple[float, float, float]:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@kernel
+def _dot(a: tuple[float, ...], b: tuple[float, ...]) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def _accumulate(system: np.ndarray, slope: tuple[float, ...], residual: float, weight: float) -> None:
+    """Add one equation to the (7, 6) information matrix with the gradient below it."""
+    for i in range(6):
+        system[6, i] += weight * slope[i] * residual
+        for j in range(6):
+            system[i, j] += weight * slope[i] * slope[j]
+
+
+@kernel
+def _point_equations(
+    pose: np.ndarray, query: np.ndarray, match: np.ndarray, ranges: np.ndarray, noise: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's miss is split across and along its epipolar line; range noise acts along it."""
+    system, errors = np.zeros((7, 6)), np.empty(len(query))
+    origin = _turn_back(pose, -pose[0, 3], -pose[1, 3], -pose[2, 3])
+    for n in range(len(query)):
+        ray, far = _turn_back(pose, match[n, 0], match[n, 1], match[n, 2]), ranges[n, 0]
+        point = (origin[0] + far * ray[0], origin[1] + far * ray[1], origin[2] + far * ray[2])
+        seen = (query[n, 0], query[n, 1], query[n, 2])
+        across = _cross(seen, (ray[0] + 1e-7, ray[1], ray[2]))
+        along = _cross(across, seen)
+        size = _dot(across, across) * _dot(point, point) + 1e-30
+        plain = size * noise[n] ** 2
+        unsure = plain + (_dot(along, ray) * ranges[n, 1]) ** 2
+        off, on = _dot(across, point), _dot(along, point)
+        errors[n] = math.sqrt(off * off / plain + on * on / unsure) if _dot(seen, point) > 0 else 1e3
+        robust = 1 / (1 + (errors[n] / 2) ** 2)
+        for axis, miss, variance in ((across, off, plain), (along, on, unsure)):
+            slope = (-axis[0], -axis[1], -axis[2]) + _cross(axis, point)  # noqa: RUF005
+            _accumulate(system, slope, miss, robust / variance)
+    for i in range(6):
+        system[i, i] += 1e-6
+    return system[:6], system[6], errors
+
+
+@kernel
+def _epipolar_equations(
+    pose: np.ndarray, query: np.ndarray, match: np.ndarray, noise: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sampson's error on the sphere, with one more equation that holds the translation's length."""
+    system, errors = np.zeros((7, 6)), np.empty(len(query))
+    base = _turn_back(pose, pose[0, 3], pose[1, 3], pose[2, 3])
+    for n in range(len(query)):
+        ray = _turn_back(pose, match[n, 0], match[n, 1], match[n, 2])
+        seen = (query[n, 0], query[n, 1], query[n, 2])
+        normal, other = _cross(ray, base), _cross(base, seen)
+        variance = (_dot(normal, normal) + _dot(other, other)) / 2 * noise[n] ** 2 + 1e-30
+        miss = _dot(seen, normal)
+        errors[n] = abs(miss) / math.sqrt(variance)
+        robust = 1 / (1 + (errors[n] / 2) ** 2)
+        _accumulate(system, _cross(seen, ray) + _cross(seen, normal), miss, robust / variance)
+    _accumulate(system, base + (0.0, 0.0, 0.0), math.sqrt(_dot(base, base)) - 1, 1e8)  # noqa: RUF005
+    for i in range(6):
+        system[i, i] += 1e-6
+    return system[:6], system[6], errors

@@ -1,0 +1,174 @@
+"""What geometry says about two views: how many matches hold, and how much they prove."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..compiled import kernel
+from ..config import Config
+from ..features.distance import MAX_DISTANCE, distance
+from ..features.features import Features
+from .camera import Camera
+from .matching import Matcher
+from .two_view import MIN_FORWARD, fit_two_views
+
+GLANCE = 0.4  # of the features, matched at a sixth of the cost of all
+MIN_GLIMPSED = 9  # matches
+SAME_SPOT = 6.0  # working pixels within which inliers count once
+REGION = 25.0  # working pixels around an inlier that it speaks for
+RARITY_SAMPLE = 48  # inliers
+RARITY_SLACK = 5  # bits by which a match elsewhere may be worse and still be a rival
+
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    matches: int = 0  # that passed the ratio test, cross-check and their neighbours
+    inliers: int = 0  # of RANSAC, close ones counted once
+    model: str = "none"
+    rarity: float = 0.0  # part of the inliers that match nothing as well elsewhere in the map
+    spread: float = 0.0  # 1 when the inliers lie all over the views' overlap, near 0 in one spot
+    distance: float = 0.0  # mean, in bits, between the descriptors of an inlier
+    vertical_shift: float = 0.0  # median, as a part of the image height
+    # (M, 2) corner numbers of all inliers, in the query and in the keyframe
+    pairs: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int32), compare=False)
+
+
+def verify(
+    query: Features,
+    other: Features,
+    cameras: tuple[Camera | None, Camera | None],
+    witnesses: Callable[[], list[Features]],
+    config: Config,
+    expected: bool = True,
+) -> Evidence:
+    """Match two views and fit a model. `witnesses` gives views of other places.
+
+    Most candidates are wrong, so one that is not `expected` must first pass a glance.
+    """
+    matcher = Matcher.of(config)
+    if not expected and (glimpsed := len(matcher.match(query, other, GLANCE))) < MIN_GLIMPSED:
+        return Evidence(glimpsed)
+    pairs = matcher.match(query, other)
+    matches = len(pairs)
+    if matches < config.min_inliers:
+        return Evidence(matches)
+    here, there = _flat(query, pairs[:, 0], cameras[0]), _flat(other, pairs[:, 1], cameras[1])
+    usable = np.isfinite(here[:, 0] + there[:, 0])
+    fit = fit_two_views(here[usable], there[usable], config.ransac_threshold_pixels)
+    pairs = pairs[usable][fit.inliers]
+    here, there = _working(query), _working(other)
+    once = pairs[_first_of_each_spot(here[pairs[:, 0]], there[pairs[:, 1]])]
+    if len(once) < config.min_inliers:
+        return Evidence(matches, len(once), fit.model, pairs=pairs)
+    a, b = here[once[:, 0]], there[once[:, 1]]
+    spread = max(_spread(here, a, b, other), _spread(there, b, a, query))
+    rise = a[:, 1] / _working_size(query)[1] - b[:, 1] / _working_size(other)[1]
+    shift = abs(float(np.partition(rise, len(rise) // 2)[len(rise) // 2]))
+    rarity, gap = _rarity(query, other, once, witnesses(), matcher.l1)
+    return Evidence(matches, len(once), fit.model, rarity, spread, gap, shift, pairs)
+
+
+def _working(features: Features) -> np.ndarray:
+    return features.points / np.float32(features.pixel_size)
+
+
+def _working_size(features: Features) -> tuple[float, float]:
+    width, height = features.image_size
+    return width / features.pixel_size, height / features.pixel_size
+
+
+def _flat(features: Features, corners: np.ndarray, camera: Camera | None) -> np.ndarray:
+    """Corners as an ideal pinhole would see them, in working pixels; NaN where it would not."""
+    points = features.points.take(corners, axis=0)
+    if camera is not None and (camera.model == "equidistant" or any(camera.distortion)):
+        rays = camera.rays(points)
+        points = camera.focal * rays[:, :2] / np.where(rays[:, 2:] > MIN_FORWARD, rays[:, 2:], np.nan)
+    return (points / features.pixel_size).astype(np.float32)
+
+
+def _spread(corners: np.ndarray, here: np.ndarray, there: np.ndarray, other: Features) -> float:
+    """How many inliers, strewn at random, would reach as many corners of the overlap; per inlier.
+
+    Dense matches in one region beside texture that fails to match is the mark of a poster that
+    hangs in two rooms.
+    """
+    design = np.column_stack([here, np.ones(len(here))])
+    affine = np.linalg.solve(design.T @ design + 1e-6 * np.eye(3), design.T @ there)
+    reached, overlap, crowding = _reach(corners, here, affine, *_working_size(other))
+    return min(-math.log(1 - reached / (overlap + 1)) * overlap / max(crowding, 1), 1.0)
+
+
+def _rarity(
+    query: Features, other: Features, pairs: np.ndarray, witnesses: list[Features], l1: bool
+) -> tuple[float, float]:
+    sample = pairs[:: -(-len(pairs) // RARITY_SAMPLE)]
+    own = query.first_kind.take(sample[:, 0], axis=0)
+    partner = other.first_kind.take(sample[:, 1], axis=0)
+    gaps = _row_distances(own, partner, l1)
+    turned = np.flatnonzero((sample < (len(query.oriented), len(other.oriented))).all(axis=1))
+    rolled = query.oriented[sample[turned, 0]], other.oriented[sample[turned, 1]]
+    gaps[turned] = np.minimum(gaps[turned], _row_distances(*rolled, l1))
+    seen = [_nearest_distances(own, w.first_kind, l1) <= gaps + RARITY_SLACK for w in witnesses]
+    return 1 - float(np.mean(seen or 0)), float(gaps.mean())
+
+
+@kernel
+def _first_of_each_spot(here: np.ndarray, there: np.ndarray) -> np.ndarray:
+    """(M,) bool: no earlier match that counts lies close by, in either image."""
+    counts = np.zeros(len(here), np.bool_)
+    x, y = np.empty(len(here), np.float32), np.empty(len(here), np.float32)
+    u, v = np.empty(len(here), np.float32), np.empty(len(here), np.float32)
+    kept = 0
+    for i in range(len(here)):
+        x[kept], y[kept], u[kept], v[kept] = here[i, 0], here[i, 1], there[i, 0], there[i, 1]
+        close = False
+        for j in range(kept):
+            dx, dy, du, dv = x[j] - x[kept], y[j] - y[kept], u[j] - u[kept], v[j] - v[kept]
+            close |= min(dx * dx + dy * dy, du * du + dv * dv) < np.float32(SAME_SPOT**2)
+        counts[i] = not close
+        kept += not close
+    return counts
+
+
+@kernel
+def _reach(
+    corners: np.ndarray, inliers: np.ndarray, affine: np.ndarray, width: float, height: float
+) -> tuple[int, int, int]:
+    """Of the corners that map into the other image: those near an inlier, all, and all nearnesses."""
+    x, y = np.empty(len(inliers), np.float32), np.empty(len(inliers), np.float32)
+    for j in range(len(inliers)):
+        x[j], y[j] = inliers[j, 0], inliers[j, 1]
+    reached = overlap = crowding = 0
+    for i in range(len(corners)):
+        cx, cy = corners[i, 0], corners[i, 1]
+        u = cx * affine[0, 0] + cy * affine[1, 0] + affine[2, 0]
+        v = cx * affine[0, 1] + cy * affine[1, 1] + affine[2, 1]
+        if 0 <= u < width and 0 <= v < height:
+            near = np.int32(0)
+            for j in range(len(x)):
+                dx, dy = x[j] - cx, y[j] - cy
+                near = np.int32(near + (dx * dx + dy * dy < np.float32(REGION**2)))
+            reached, overlap, crowding = reached + (near > 0), overlap + 1, crowding + near
+    return reached, overlap, crowding
+
+
+@kernel
+def _row_distances(a: np.ndarray, b: np.ndarray, l1: bool) -> np.ndarray:
+    gaps = np.empty(len(a), np.int32)
+    for i in range(len(a)):
+        gaps[i] = distance(a, i, b, i, l1)
+    return gaps
+
+
+@kernel
+def _nearest_distances(a: np.ndarray, b: np.ndarray, l1: bool) -> np.ndarray:
+    gaps = np.empty(len(a), np.int32)
+    for i in range(len(a)):
+        least = MAX_DISTANCE
+        for j in range(len(b)):
+            least = min(least, distance(a, i, b, j, l1))
+        gaps[i] = least
+    return gaps

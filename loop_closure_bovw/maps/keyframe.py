@@ -1,0 +1,63 @@
+"""Frames that the detector remembers."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..features.eye import View
+from ..features.features import Features
+from ..geometry.camera import Camera
+from ..geometry.sensors import Sensors
+
+IDS_PER_SESSION = 10**9
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """Which image this was."""
+
+    id: int  # session * IDS_PER_SESSION + a running number: never reused, even after a crash
+    position: int  # in its own recording or stream, from 0
+    stamp_ns: int  # untouched
+    camera: str = ""
+    frame_id: str = ""  # the optical frame
+
+    @property
+    def session(self) -> int:
+        return self.id // IDS_PER_SESSION
+
+
+@dataclass(eq=False, slots=True)
+class Keyframe:
+    frame: Frame
+    corners: Features  # in a map, without descriptors: the inverted file holds those
+    time_ns: int = 0  # the session's clock, which advances even where stamps do not
+    calibration: Camera | None = None
+    ranges: np.ndarray | None = None  # (N, 2) float16, see geometry.ranging
+    odom_T_body: np.ndarray | None = None
+    body_T_camera: np.ndarray | None = None
+    travelled: float = 0.0  # metres of odometry in this session
+    colour: np.ndarray | None = None  # see features.colour
+    # Keyframes of the same surroundings by id, with the part of the features they share.
+    neighbours: dict[int, float] = field(default_factory=dict)
+    slot: int = -1  # in the inverted file
+
+    @classmethod
+    def of(cls, frame: Frame, view: View, sensors: Sensors, time_ns: int, travelled: float) -> "Keyframe":
+        odometry, mounting = (
+            None if pose is None else np.array(pose, np.float64)
+            for pose in (sensors.odom_T_body, sensors.body_T_camera)
+        )
+        camera, colour = sensors.calibration, view.colour
+        return cls(frame, view.features, time_ns, camera, None, odometry, mounting, travelled, colour)
+
+    @property
+    def id(self) -> int:
+        return self.frame.id
+
+    @property
+    def odom_T_camera(self) -> np.ndarray | None:
+        """Without a known mounting, odometry is taken to be the camera's own."""
+        if self.odom_T_body is None or self.body_T_camera is None:
+            return self.odom_T_body
+        return self.odom_T_body @ self.body_T_camera

@@ -1,0 +1,90 @@
+"""What the detector says about a frame."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .geometry.pose import Pose
+from .geometry.verification import Evidence
+from .maps.keyframe import Frame
+
+# The stages that can refuse a frame, in the order in which it meets them.
+STAGES = (
+    "image",
+    "stamp",
+    "features",
+    "recent",
+    "retrieval",
+    "matching",
+    "geometry",
+    "level",
+    "confidence",
+    "odometry",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """Why there is no loop."""
+
+    stage: str  # one of STAGES
+    what: str
+    value: float | None = None  # as measured
+    parameter: str = ""  # that governs the stage
+    limit: float | None = None  # its value
+
+    def __str__(self) -> str:
+        measured = "" if self.value is None else f" {self.value:.3g}"
+        bound = f" ({self.parameter} is {self.limit:g})" if self.limit is not None else ""
+        return f"{self.stage}: {self.what}{measured}{bound}"
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A keyframe that was checked by geometry."""
+
+    match: Frame
+    similarity: float
+    evidence: Evidence
+    confidence: float  # 0 to 1
+    refusal: Refusal | None
+    # (M, 4) float32: x and y of each inlier in the query image, then in the matched one
+    points: np.ndarray = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """A verified revisit."""
+
+    query: Frame
+    match: Frame
+    confidence: float  # 0 to 1, higher is surer
+    similarity: float
+    evidence: Evidence
+    pose: Pose  # match_T_query
+    published: bool  # False for one that would only repeat the last edge of a pose graph
+
+    @property
+    def inliers(self) -> int:
+        return self.evidence.inliers
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """Either `loop` or `refusal` is set."""
+
+    frame: Frame
+    loop: Loop | None = None
+    refusal: Refusal | None = None
+    candidates: tuple[Candidate, ...] = ()  # the most confident first
+    feature_count: int = 0
+    stored: bool = False  # as a keyframe, under `frame.id`
+    # Keyframe ids and their similarities, in no order, the recent past included.
+    similar: tuple[np.ndarray, np.ndarray] = field(
+        default=(np.empty(0, np.int64), np.empty(0)), compare=False, repr=False
+    )
+
+    @property
+    def reason(self) -> str:
+        """Why there is no loop; empty if there is one."""
+        return str(self.refusal or "")

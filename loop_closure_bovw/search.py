@@ -1,0 +1,102 @@
+"""One frame's search of the map: from its words to candidates that geometry has checked."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .config import Config
+from .confidence import CONVINCING, confidence, support
+from .features.colour import colour_distance, fused_distance
+from .geometry.matching import Matcher
+from .geometry.verification import Evidence, verify
+from .maps.keyframe import Keyframe
+from .maps.map import Map
+from .outcome import Candidate, Refusal
+from .retrieval.candidates import Scores, propose
+from .retrieval.recent import RecentPast
+from .stream import Stream
+
+SETTLED = 2 * CONVINCING  # support past which no other keyframe of the visit need be tried
+COLOUR_SHORTLIST = 16
+
+
+class Search:
+    """Scores the query against the whole map when made."""
+
+    def __init__(self, query: Keyframe, known: Map, stream: Stream, config: Config) -> None:
+        self.query, self._map, self._stream, self._config = query, known, stream, config
+        self.words = known.vocabulary.words(query.corners.descriptors)
+        slots, values = known.index.query(query.corners.descriptors, self.words)
+        self.scores = Scores(known.ids[slots], values)
+
+    def overlap(self, keyframe_id: int) -> float:
+        """The part of the query's features that a keyframe shows too."""
+        keyframe = self._map.keyframes.get(keyframe_id)
+        if keyframe is None:
+            return 0.0
+        return Matcher.of(self._config).overlap(self.query.corners, self._map.features(keyframe))
+
+    def proposals(self, recent: RecentPast) -> list[int]:
+        """Keyframes outside the recent past that are worth checking, most promising first."""
+        born_by = self.query.time_ns - round(self._config.min_loop_age_seconds * 1e9)
+        recent.release(self.query.frame.camera, born_by, self.scores, self.overlap)
+        barred, stream = recent.keyframes, self._stream
+        eligible = len(self._map) - len(barred)
+        if eligible == 0:
+            return []
+        scores = self.scores.without(barred)
+        chosen = propose(scores, stream.sequence.update(scores, eligible, barred), self._map.same_visit)
+        chosen += [*stream.trail.expected(), *self._by_colour(recent)]
+        return [n for n in dict.fromkeys(chosen) if n not in barred and n in self._map.keyframes]
+
+    def check(self, proposals: list[int]) -> list[Candidate]:
+        """Up to `max_candidates` of them, judged by geometry, the most confident first."""
+        checked: list[Candidate] = []
+        for number in proposals:
+            settled = (c.match.id for c in checked if support(c.evidence) >= SETTLED)
+            if not any(number > n or self._map.same_visit(number, n) for n in settled):
+                checked.append(self._judge(self._map.keyframes[number]))
+            if len(checked) == self._config.max_candidates:
+                break
+        return sorted(checked, key=lambda c: (-c.confidence, -c.evidence.matches))
+
+    def _by_colour(self, recent: RecentPast) -> Iterator[int]:
+        """The keyframe nearest by the fused distance, among those of a like colour."""
+        colour = self.query.colour
+        if colour is None or not self._config.use_colour:
+            return
+
+        def distance(number: int) -> float:
+            by_colour = colour_distance(colour, self._map.keyframes[number].colour)
+            return fused_distance(by_colour, 1 - self.scores.of(number), self._config.colour_weight)
+
+        alike = [n for n in self._map.colours.alike(colour) if n not in recent.keyframes]
+        yield from sorted(alike[:COLOUR_SHORTLIST], key=distance)[:1]
+
+    def _judge(self, keyframe: Keyframe) -> Candidate:
+        query, credit = self.query, self._stream.trail.credit(keyframe.id)
+        evidence = verify(
+            query.corners,
+            self._map.features(keyframe),
+            (query.calibration, keyframe.calibration),
+            lambda: self._map.witnesses(keyframe),
+            self._config,
+            expected=credit > 0,
+        )
+        here, there = evidence.pairs.T
+        points = np.hstack([query.corners.points.take(here, 0), keyframe.corners.points.take(there, 0)])
+        refusal = _unproven(evidence, self._config)
+        sureness = 0.0 if refusal else confidence(evidence, credit)
+        return Candidate(keyframe.frame, self.scores.of(keyframe.id), evidence, sureness, refusal, points)
+
+
+def _unproven(evidence: Evidence, config: Config) -> Refusal | None:
+    least, shift = config.min_inliers, config.max_vertical_shift
+    if evidence.matches < least:
+        return Refusal("matching", "the matches number", evidence.matches, "min_inliers", least)
+    if evidence.inliers < least:
+        return Refusal("geometry", "the inliers number", evidence.inliers, "min_inliers", least)
+    if evidence.vertical_shift > shift:
+        what = "the view is shifted vertically by"
+        return Refusal("level", what, evidence.vertical_shift, "max_vertical_shift", shift)
+    return None

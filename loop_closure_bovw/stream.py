@@ -1,0 +1,44 @@
+"""What the detector keeps for each camera, and the rules about stamps."""
+
+import numpy as np
+
+from .confidence import Trail
+from .features.eye import Eye
+from .retrieval.sequence import Around, SequenceFilter
+
+STALLED_STEP_NS = 100_000_000  # frames whose stamps do not advance count as 10 Hz
+
+
+class Stream:
+    """One camera's way through one session."""
+
+    def __init__(self, eye: Eye, around: Around) -> None:
+        self.eye = eye
+        self.sequence = SequenceFilter(around)
+        self.trail = Trail(around)
+        self.stamp_ns: int | None = None  # of its latest frame
+        self.time_ns = 0  # the same, but advancing even where stamps do not
+        self.frames = 0
+        self.travelled = 0.0  # metres of odometry
+        self.anchor: int | None = None  # the keyframe it last stored or recognised
+        self.last_stored: int | None = None
+        self.moved_since_anchor = True
+        self.moved_since_published = True
+        self._position: np.ndarray | None = None
+
+    def seconds_behind(self, stamp_ns: int) -> float:
+        """How long before the latest frame a stamp is; negative if after."""
+        return 0.0 if self.stamp_ns is None else (self.stamp_ns - stamp_ns) / 1e9
+
+    def advance(self, stamp_ns: int, odom_T_body: np.ndarray | None) -> None:
+        stalled = stamp_ns == self.stamp_ns
+        self.time_ns = self.time_ns + STALLED_STEP_NS if stalled else stamp_ns
+        self.stamp_ns = stamp_ns
+        if odom_T_body is not None:
+            if self._position is not None:
+                self.travelled += float(np.linalg.norm(odom_T_body[:3, 3] - self._position))
+            self._position = odom_T_body[:3, 3].copy()
+
+    def note_motion(self, moved: bool) -> None:
+        self.moved_since_anchor |= moved
+        self.moved_since_published |= moved
