@@ -1,12 +1,15 @@
-"""The one reader of text tables: lists of frames, poses, pairs and patches."""
+"""The one reader of text files: YAML, and tables of frames, poses, pairs and patches."""
 
 import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import yaml
 
 from .errors import BovwError
 
@@ -38,6 +41,12 @@ class Table:
                 return [found.index(name) for name in names]
         return None
 
+    def stamps_ns(self, unit_ns: int = 10**9) -> list[int]:
+        """The first column in nanoseconds, without the rounding of a float."""
+        if (np.abs(seconds := self.numbers([0])[:, 0]) * unit_ns >= 2**63).any():
+            raise self.fault(self.lines[np.abs(seconds).argmax()], "this is too large for a stamp")
+        return [int(Decimal(row[0]) * unit_ns) for row in self.rows]
+
     def numbers(self, columns: list[int] | range, whole: bool = False) -> np.ndarray:
         """(rows, columns) float64, or int64 if the numbers must be whole."""
         try:
@@ -65,6 +74,19 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise BovwError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise BovwError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    """A YAML file of names and values. The header line that OpenCV writes is passed over."""
+    try:
+        content = yaml.safe_load(re.sub(r"^%YAML:1\.0", "", read_text(path, 2_000_000)))
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}, line {mark.line + 1}" if mark else path
+        raise BovwError(f"{where}: broken YAML: {getattr(error, 'problem', 'bad text')}") from None
+    if not isinstance(content, dict | None):
+        raise BovwError(f"{path} must hold lines of name: value")
+    return content or {}
 
 
 def read_table(path: Path) -> Table:

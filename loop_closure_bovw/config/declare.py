@@ -20,6 +20,13 @@ class Parameter:
     choices: tuple[str, ...] = ()
     live: bool = False
 
+    @property
+    def allowed(self) -> str:
+        """Its range or choices, in words."""
+        words = [f"From {self.limits[0]:g} to {self.limits[1]:g}."] if self.limits else []
+        words += [f"One of {', '.join(self.choices)}."] if self.choices else []
+        return " ".join(words + ["Can be set while running."] * self.live)
+
     def checked(self, name: str, value: Any) -> Any:
         """The value in the parameter's own type, or an error that names the parameter."""
         kind = type(self.default)

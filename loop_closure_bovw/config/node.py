@@ -1,8 +1,45 @@
-"""Parameters of the node."""
+"""Parameters that only the ROS 2 node uses."""
 
 from dataclasses import dataclass
+
+from .declare import parameter
 
 
 @dataclass(frozen=True, kw_only=True)
 class NodeConfig:
-    """Node"""
+    """Node only"""
+
+    cameras: tuple[str, ...] = parameter(
+        ("",), "Cameras that feed the map. The topics of camera `rear` are `rear/image` and so on."
+    )
+    reliability: str = parameter(
+        "auto",
+        "Of the image subscriptions. `auto` follows the publisher.",
+        choices=("auto", "reliable", "best_effort"),
+    )
+    second_image: str = parameter(
+        "auto",
+        "What is paired with each image. `auto` takes `depth` or `right/image` while published.",
+        choices=("auto", "none", "depth", "right"),
+    )
+    queue_size: int = parameter(
+        8, "Frames that may wait for the detector. Past it the oldest is dropped.", (1, 1000)
+    )
+    max_rate_hz: float = parameter(
+        0.0,
+        "Most frames taken from each camera per second of stamp time. 0 takes all.",
+        (0.0, 1000.0),
+        live=True,
+    )
+    keyframe_topic: str = parameter(
+        "",
+        "Process only the images whose stamps a SLAM system announces here, in a Header or any "
+        "message that has one.",
+    )
+    publish_match_images: bool = parameter(
+        False, "Publish a side-by-side picture of each published loop on `~/match_image`."
+    )
+    lio_sam_topic: str = parameter(
+        "lio_loop/loop_closure_detection",
+        "Where the two stamps of each loop go for LIO-SAM. Empty switches it off.",
+    )

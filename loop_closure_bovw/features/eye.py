@@ -20,6 +20,12 @@ MIN_SIDE = 64
 MAX_PIXELS = 40_000_000
 MAX_ASPECT = 12
 
+# All that a view depends on, besides the images.
+EYE_PARAMETERS = (
+    *("features", "max_features", "descriptor_file", "learn_mask", "mask_file", "use_colour"),
+    *("colour_brightness_bins", "colour_chroma_bins", "colour_bands"),
+)
+
 Extractor = LearnedExtractor | OpenCvExtractor
 
 

@@ -12,7 +12,7 @@ from ..features.distance import MAX_DISTANCE, distance
 from ..features.features import Features
 from .camera import Camera
 from .matching import Matcher
-from .two_view import MIN_FORWARD, fit_two_views
+from .two_view import MIN_FORWARD, fit_homography, fit_two_views
 
 GLANCE = 0.4  # of the features, matched at a sixth of the cost of all
 MIN_GLIMPSED = 9  # matches
@@ -69,6 +69,14 @@ def verify(
     shift = abs(float(np.partition(rise, len(rise) // 2)[len(rise) // 2]))
     rarity, gap = _rarity(query, other, once, witnesses(), matcher.l1)
     return Evidence(matches, len(once), fit.model, rarity, spread, gap, shift, pairs)
+
+
+def homography_inliers(a: Features, b: Features, matcher: Matcher, threshold: float) -> int:
+    """How many distinct matches of two views one homography explains."""
+    pairs = matcher.match(a, b)
+    here, there = _working(a)[pairs[:, 0]], _working(b)[pairs[:, 1]]
+    inliers = fit_homography(here, there, threshold).inliers
+    return int(_first_of_each_spot(here[inliers], there[inliers]).sum())
 
 
 def _working(features: Features) -> np.ndarray:

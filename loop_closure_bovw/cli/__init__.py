@@ -1,0 +1,38 @@
+"""The `bovw` command. Each command imports its work late, so that `--help` is instant."""
+
+import logging
+import os
+import sys
+
+import click
+
+from .. import __version__
+from ..errors import BovwError
+from . import descriptor, maps, photos, runs
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__)
+def bovw() -> None:
+    """Visual loop-closure detection on recordings."""
+
+
+for command in (
+    *(runs.demo, runs.replay, runs.evaluate, runs.tune, runs.params, runs.optimize),
+    *(maps.group, photos.places, photos.odd_one_out, descriptor.group),
+):
+    bovw.add_command(command)
+
+
+def main() -> None:
+    """Known errors become one line; anything else is a bug and keeps its traceback."""
+    logging.basicConfig(format="%(message)s")
+    # Work per frame is too small to share out, and these libraries report errors themselves.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    try:
+        bovw()
+    except (BovwError, OSError) as error:
+        sys.exit("bovw: " + " ".join(str(error).splitlines()))

@@ -1,0 +1,147 @@
+"""Commands that replay recordings and work on the results."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..errors import BovwError
+from . import options
+from .options import PATH
+
+ODOMETRY_DRIFT = 0.05  # of the way travelled, where odometry stands in for the truth
+
+
+@click.command()
+@click.option("--out", type=PATH, default="bovw_demo", metavar="DIR", help="Where the results go.")
+def demo(out: Path) -> None:
+    """Render a short drive, find its loops and write a report."""
+    from ..offline.demo import demo
+
+    for line in demo(out):
+        click.echo(line)
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
+@options.out("DIR", "Where the results go.")
+@options.parameters
+@click.option("--map", "map_file", metavar="FILE", help="The map file to create or carry on with.")
+@options.topic
+@options.odometry
+def replay(
+    inputs: tuple[Path, ...],
+    out: Path,
+    params: Path | None,
+    settings: tuple[str, ...],
+    map_file: str | None,
+    topic: str | None,
+    odometry: str | None,
+) -> None:
+    """Find the loops in bags, data set folders, images or videos."""
+    from ..config.files import load_config
+    from ..offline.replay import replay
+    from ..recordings.opening import open_recording
+
+    config = load_config(params, settings).updated({"map_file": map_file} if map_file else {})
+    summary = replay([open_recording(path, config, topic, odometry) for path in inputs], config, out)
+    click.echo("{loops} loops ({published_loops} published) in {frames} frames; {keyframes} keyframes".format(**summary))
+    click.echo(f"Report: {out / 'report.html'}")
+    if summary["interrupted"]:
+        click.echo("Interrupted; the results so far are kept.", err=True)
+        sys.exit(130)
+
+
+@click.command()
+@click.argument("run", type=PATH, metavar="RUN_DIR")
+@click.option("--truth", type=PATH, required=True, metavar="FILE", help="Revisits, pairs, a loop matrix or poses.")
+@options.limits
+@options.as_json
+def evaluate(run: Path, truth: Path, as_json: bool, **limits: Any) -> None:
+    """Score a run against ground truth, and add that to its report."""
+    import os
+
+    from ..offline.evaluation import run_stamps, score_run
+    from ..offline.report import add_truth
+    from ..offline.truth import Limits, read_truth
+
+    known = read_truth(truth, Limits(**limits), lambda: run_stamps(run))
+    score = score_run(run, known)
+    if os.access(run / "report.html", os.W_OK):
+        add_truth(run / "report.html", score, known.positions)
+    if as_json:
+        click.echo(json.dumps(score.figures(), indent=2))
+        return
+    for name, value in score.figures().items():
+        shown = f"{value:.3f}" if "confidence" in name else f"{value:.1%}" if isinstance(value, float) else value
+        click.echo(f"{name.replace('_', ' ').replace('full', '100%'):<27}{shown:>7}")
+
+
+@click.command()
+@click.argument("source", type=PATH, metavar="INPUT")
+@click.option("--truth", type=PATH, metavar="FILE", help="As for evaluate. Without it, --odometry stands in.")
+@options.out("PARAMS_FILE", "The params file to write.")
+@options.parameters
+@options.topic
+@options.odometry
+@options.limits
+def tune(
+    source: Path,
+    truth: Path | None,
+    out: Path,
+    params: Path | None,
+    settings: tuple[str, ...],
+    topic: str | None,
+    odometry: str | None,
+    **limits: Any,
+) -> None:
+    """Search for parameters that find more loops and no false one."""
+    from ..config.files import load_config, params_text
+    from ..offline.cache import Cache
+    from ..offline.truth import Limits, from_odometry, read_truth
+    from ..offline.tune import HEADING, check_output, tune
+    from ..recordings.opening import open_recording
+
+    base = load_config(params, settings)
+    check_output(out)
+    recording = open_recording(source, base, topic, odometry or (None if truth else ""))
+    cache = Cache(recording)
+    if truth:
+        known = read_truth(truth, Limits(**limits), lambda: cache.stamps(base))
+    elif recording.odometry:
+        known = from_odometry(recording, cache.stamps(base), Limits(**limits, drift=ODOMETRY_DRIFT))
+    else:
+        raise BovwError("to tell true loops from false, tune needs --truth FILE or --odometry FILE|TOPIC")
+    result = tune(base, known, cache.claims)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(HEADING + params_text(result.config), encoding="utf-8")
+    click.echo(f"{'':<26}{'before':>8}{'after':>8}")
+    for name, (before, after) in result.scores.items():
+        click.echo(f"{'recall, ' + name:<26}{before.recall:>8.1%}{after.recall:>8.1%}")
+        click.echo(f"{'false loops, ' + name:<26}{len(before.false):>8}{len(after.false):>8}")
+    for name, value in vars(result.config).items():
+        if value != getattr(base, name):
+            click.echo(f"{name:<26}{getattr(base, name):>8}{value:>8}")
+    click.echo(f"{result.verdict}\nWrote {out}")
+
+
+@click.command()
+def params() -> None:
+    """Print every parameter with its default and meaning."""
+    from ..config import Config
+    from ..config.files import params_text
+
+    click.echo(params_text(Config()), nl=False)
+
+
+@click.command()
+@click.argument("run", type=PATH, metavar="RUN_DIR")
+def optimize(run: Path) -> None:
+    """Correct a run's odometry with its loops. Needs GTSAM."""
+    from ..offline.optimize import optimize
+
+    line = "{poses} poses and {loops} loops; the largest correction is {largest_correction_metres} m"
+    click.echo(line.format(**optimize(run)))
+    click.echo(f"Wrote {run / 'optimized.txt'} and {run / 'optimized.png'}")

@@ -1,0 +1,64 @@
+"""Images grouped by place: single linkage on the fused distance of colour and features."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from ..config import Config
+from ..features.colour import REFERENCE_BINS, colour_distance, colour_signature, fused_distance
+from ..features.eye import Eye, View, make_extractor
+from ..features.features import Features
+from ..geometry.matching import Matcher
+from ..geometry.verification import homography_inliers
+
+LINK = 0.5  # images at most this far apart are in one group
+HALFWAY_INLIERS = 11  # of a homography, at which the feature distance is 0.5
+PHOTO_SAMPLES = 150
+
+Distances = dict[tuple[int, int], float]
+
+
+def feature_distance(a: Features, b: Features, config: Config) -> float:
+    """1 without a homography, falling towards 0 as its inliers grow."""
+    inliers = homography_inliers(a, b, Matcher.of(config), config.ransac_threshold_pixels)
+    return HALFWAY_INLIERS / (HALFWAY_INLIERS + inliers)
+
+
+def single_linkage(count: int, distances: Distances, link: float = LINK) -> np.ndarray:
+    """(count,) group numbers, in order of first member. Pairs that are not given are far apart.
+
+    DBSCAN in which every point is a core point is single linkage cut at `link`, and unlike
+    scikit-learn's agglomerative clustering it takes a sparse matrix.
+    """
+    from scipy.sparse import coo_matrix
+    from sklearn.cluster import DBSCAN
+
+    near = {pair for pair, distance in distances.items() if distance <= link}
+    near |= {(b, a) for a, b in near} | {(n, n) for n in range(count)}
+    rows, columns = np.array(list(near)).T
+    graph = coo_matrix((np.ones(len(near)), (rows, columns)), (count, count)).tocsr()
+    return np.asarray(DBSCAN(1.0, min_samples=1, metric="precomputed").fit_predict(graph))
+
+
+def photo_views(images: Iterable[np.ndarray], config: Config) -> list[View]:
+    """With colour at the reference binning."""
+    extractor = make_extractor(config)
+    return [
+        replace(Eye(config, extractor).look(image, 0), colour=colour_signature(image, REFERENCE_BINS, PHOTO_SAMPLES))
+        for image in images
+    ]
+
+
+def odd_ones_out(
+    images: Iterable[np.ndarray], config: Config, colour: bool = True, features: bool = True
+) -> list[int]:
+    """The positions of the photos outside the largest group; of equal groups, the earliest stays."""
+    views, distances = photo_views(images, config), {}
+    for (i, a), (j, b) in itertools.combinations(enumerate(views), 2):
+        by_colour = colour_distance(a.colour, b.colour) if colour else 1.0
+        by_features = feature_distance(a.features, b.features, config) if features else 1.0
+        distances[i, j] = fused_distance(by_colour, by_features, config.colour_weight)
+    groups = single_linkage(len(views), distances)
+    return np.flatnonzero(groups != np.bincount(groups).argmax()).tolist()

@@ -1,0 +1,74 @@
+"""Recordings played through a detector."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from ..config import Config
+from ..detector import LoopDetector
+from ..errors import BovwError
+from ..outcome import Outcome, Refusal
+from ..recordings.recording import Loaded, Recording
+
+T = TypeVar("T")
+MAX_NAMED_FAULTS = 10
+log = logging.getLogger(__name__)
+
+
+def progress(items: Iterable[T], total: int | None, name: str, unit: str = "frame") -> Iterable[T]:
+    """With a bar on standard error, which is drawn seldom if that is a log file."""
+    return tqdm(items, name, total, unit=unit, mininterval=0.1 if sys.stderr.isatty() else 10)
+
+
+@contextmanager
+def gentle_interrupt() -> Iterator[threading.Event]:
+    """Ctrl-C sets the event, so that work can stop between frames. A second one stops at once."""
+    stop = threading.Event()
+
+    def handle(*_: Any) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    on_main = threading.current_thread() is threading.main_thread()
+    before = {n: signal.signal(n, handle) for n in (signal.SIGINT, signal.SIGTERM) if on_main}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def frames_of(recording: Recording, config: Config) -> Iterator[Loaded]:
+    """With a progress bar, and with depth in metres where the layout fixes its scale."""
+    scale = None if "depth_units_per_metre" in config.changed() else recording.depth_units_per_metre
+    yield from progress(recording.frames(scale), recording.length, recording.path.name)
+
+
+def detect(detector: LoopDetector, frame: Loaded) -> Outcome:
+    """An image that could not be decoded is refused with its own reason."""
+    image, where = frame.image, {"frame_id": frame.frame_id, "position": frame.position}
+    outcome = detector.process(image, frame.stamp_ns, frame.sensors, **where)
+    return replace(outcome, refusal=Refusal("image", str(image))) if isinstance(image, BovwError) else outcome
+
+
+def play(detector: LoopDetector, recordings: Sequence[Recording]) -> Iterator[tuple[Loaded, Outcome]]:
+    """Each recording as a session of its own. Faults of single frames are named once."""
+    named: set[str] = set()
+    for recording in recordings:
+        detector.new_session()
+        for frame in frames_of(recording, detector.config):
+            detector.on_stage("reading")
+            outcome = detect(detector, frame)
+            refusal = outcome.refusal
+            if refusal and refusal.stage == "image" and len(named) < MAX_NAMED_FAULTS and refusal.what not in named:
+                named.add(refusal.what)
+                log.warning("Skipped frame %d: %s", frame.position, refusal.what)
+            yield frame, outcome

@@ -1,0 +1,18 @@
+# The CMake targets in ROS 2's PyPI wheels name include folders of the machine that built them.
+function(drop_missing_includes)
+  get_directory_property(targets IMPORTED_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(folders ${target} INTERFACE_INCLUDE_DIRECTORIES)
+    if(folders)
+      set(kept)
+      foreach(folder IN LISTS folders)
+        if(EXISTS "${folder}" OR folder MATCHES "^\\$<")
+          list(APPEND kept "${folder}")
+        endif()
+      endforeach()
+      set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${kept}")
+    endif()
+  endforeach()
+endfunction()
+
+cmake_language(DEFER CALL drop_missing_includes)
