@@ -4,13 +4,15 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from . import locator
 from .config import Config
 from .confidence import support
-from .features.eye import Eye, View, image_fault
+from .errors import BovwError
+from .features.eye import Eye, View, image_fault, read_mask
 from .geometry.sensors import Sensors
 from .maps.atlas import Atlas
 from .maps.keyframe import Keyframe
@@ -30,6 +32,8 @@ class LoopDetector:
 
     def __init__(self, config: Config | None = None) -> None:
         self.config = config or Config()
+        for camera in self.config.cameras:  # so that a bad mask is refused before a map is made
+            read_mask(self.config, camera)
         self.atlas = Atlas(self.config)
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
         self._session: Session | None = None
@@ -40,7 +44,7 @@ class LoopDetector:
 
     def process(
         self,
-        image: np.ndarray | View,
+        image: np.ndarray | View | BovwError,
         stamp_ns: int,
         sensors: Sensors | None = None,
         *,
@@ -52,12 +56,14 @@ class LoopDetector:
 
         `camera` tells apart several that feed one map. `frame_id` and `position` (by default a
         count) only come back in the outcome. A bad frame is refused there; it never raises.
+        So is a decoder's error that is given in place of the image.
         """
         sensors, config, stamp_ns = sensors or Sensors(), self.config, operator.index(stamp_ns)
         session = self._session_for(camera, stamp_ns)
         stream, frame = session.stream(camera), session.next_frame(stamp_ns, camera, frame_id, position)
         if refusal := self._unusable(image, sensors, stream.seconds_behind(stamp_ns)):
             return Outcome(frame, refusal=refusal)
+        assert not isinstance(image, BovwError)
         stream.advance(stamp_ns, sensors.odom_T_body)
 
         view = image if isinstance(image, View) else stream.eye.look(image, stream.time_ns)
@@ -184,7 +190,7 @@ class LoopDetector:
         session.recent.keyframes.pop(forgotten, None)
         stream.anchor = stream.last_stored = keyframe.id
 
-    def _unusable(self, image: np.ndarray | View, sensors: Sensors, late: float) -> Refusal | None:
+    def _unusable(self, image: Any, sensors: Sensors, late: float) -> Refusal | None:
         if late > 0:
             what, jump = "the frame is late, in seconds, by", self.config.session_jump_seconds
             return Refusal("stamp", what, late, "session_jump_seconds", jump)
@@ -196,7 +202,7 @@ class LoopDetector:
     def _session_for(self, camera: str, stamp_ns: int) -> Session:
         """The current session, or a new one if the camera's stamps have jumped back."""
         session = self._session or self._begin_session()
-        if session.stream(camera).seconds_behind(stamp_ns) > self.config.session_jump_seconds:
+        if session.stream(camera).jumped_back(stamp_ns, self.config.session_jump_seconds):
             if camera in session.behind:
                 session.behind.remove(camera)
                 del session.streams[camera]

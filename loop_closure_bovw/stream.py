@@ -7,6 +7,7 @@ from .features.eye import Eye
 from .retrieval.sequence import Around, SequenceFilter
 
 STALLED_STEP_NS = 100_000_000  # frames whose stamps do not advance count as 10 Hz
+MAX_LATE_FRAMES = 10  # in a row
 
 
 class Stream:
@@ -24,11 +25,18 @@ class Stream:
         self.last_stored: int | None = None
         self.moved_since_anchor = True
         self.moved_since_published = True
+        self._late = 0
         self._position: np.ndarray | None = None
 
     def seconds_behind(self, stamp_ns: int) -> float:
         """How long before the latest frame a stamp is; negative if after."""
         return 0.0 if self.stamp_ns is None else (self.stamp_ns - stamp_ns) / 1e9
+
+    def jumped_back(self, stamp_ns: int, jump_seconds: float) -> bool:
+        """Has time started over? Ask once per frame: a short bag that loops shows by persistence."""
+        behind = self.seconds_behind(stamp_ns)
+        self._late = self._late + 1 if behind > 0 else 0
+        return behind > jump_seconds or self._late >= MAX_LATE_FRAMES
 
     def advance(self, stamp_ns: int, odom_T_body: np.ndarray | None) -> None:
         stalled = stamp_ns == self.stamp_ns

@@ -1,13 +1,13 @@
 """The `bovw` command. Each command imports its work late, so that `--help` is instant."""
 
 import logging
-import os
 import sys
 
 import click
 
 from .. import __version__
 from ..errors import BovwError
+from ..process import prepare_process
 from . import descriptor, maps, photos, runs
 
 
@@ -27,11 +27,7 @@ for command in (
 def main() -> None:
     """Known errors become one line; anything else is a bug and keeps its traceback."""
     logging.basicConfig(format="%(message)s")
-    # Work per frame is too small to share out, and these libraries report errors themselves.
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    prepare_process()
     try:
         bovw()
     except (BovwError, OSError) as error:

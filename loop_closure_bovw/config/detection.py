@@ -80,9 +80,9 @@ class DetectionConfig:
         "for the camera's name.",
     )
     session_jump_seconds: float = parameter(
-        1.0,
-        "A stamp further back than this starts a new session. A smaller step back is a late "
-        "frame, which is dropped.",
+        5.0,
+        "A stamp further back than this starts a new session, as do ten late frames in a row. "
+        "A smaller step back is a late frame, which is dropped.",
         (0.0, 86400.0),
         live=True,
     )

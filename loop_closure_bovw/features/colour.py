@@ -11,17 +11,17 @@ GREY_CHROMA = 3  # levels; an image whose Cr and Cb all stay this near neutral h
 
 
 def colour_signature(
-    image: np.ndarray, bins: tuple[int, int, int], samples: int = SAMPLES, grey: bool = False
+    image: np.ndarray, bins: tuple[int, int, int], samples: int = SAMPLES
 ) -> np.ndarray | None:
     """(K, 2) uint32: the bins that hold pixels, ascending, and how many each holds.
 
-    An image without colour has none, unless `grey` asks for its brightness alone.
+    An image without colour has none: brightness alone cannot tell places apart.
     """
     small = cv2.resize(image, (samples, samples))
     if small.ndim == 2:
-        small = cv2.cvtColor(small, cv2.COLOR_GRAY2BGR)
+        return None
     y, cr, cb = cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb).astype(np.int32).transpose(2, 0, 1)
-    if not grey and max(np.abs(cr - 128).max(), np.abs(cb - 128).max()) <= GREY_CHROMA:
+    if max(np.abs(cr - 128).max(), np.abs(cb - 128).max()) <= GREY_CHROMA:
         return None
     brightness, chroma, bands = bins
     band = np.arange(samples, dtype=np.int32)[:, None] * bands // samples

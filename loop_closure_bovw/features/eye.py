@@ -47,6 +47,8 @@ def make_extractor(config: Config, pattern: Pattern | None = None) -> Extractor:
 
 def image_fault(image: object) -> str | None:
     """Why this cannot be looked at, if so."""
+    if isinstance(image, BovwError):
+        return str(image)
     if not isinstance(image, np.ndarray):
         return f"the image is {type(image).__name__}, not an array"
     if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)):
@@ -67,7 +69,7 @@ class Eye:
     def __init__(self, config: Config, extractor: Extractor, camera: str = "") -> None:
         self._config = config
         self._extractor = extractor
-        self._mask = _read_mask(config.mask_file.replace("{camera}", camera))
+        self._mask = read_mask(config, camera)
         self._watcher: MotionWatcher | None = None
 
     def look(self, image: np.ndarray, time_ns: int) -> View:
@@ -91,8 +93,9 @@ class Eye:
         return cv2.min(self._mask, cv2.resize(free, self._mask.shape[::-1]))
 
 
-def _read_mask(path: str) -> np.ndarray | None:
-    """A small copy of a mask image: 255 where features may lie, 0 elsewhere."""
+def read_mask(config: Config, camera: str) -> np.ndarray | None:
+    """A small copy of a camera's mask: 255 where features may lie, 0 elsewhere."""
+    path = config.mask_file.replace("{camera}", camera)
     if not path:
         return None
     file = Path(path).expanduser()

@@ -8,6 +8,7 @@ from ..compiled import kernel
 LEVEL = 3  # of the pyramid: coarse enough to forgive noise and shaking
 CELL = 6  # pixels of that level
 TEXTURED = 8.0 * CELL**2  # gradient energy below which a cell says nothing
+MAX_NOISE = 16 * TEXTURED
 CHANGED = 0.5  # energy of a cell's change, as a part of its energy before and after
 FIXED = 0.55  # part of a cell's energy that survives averaging over the camera's way
 MEMORY_SECONDS = 20.0
@@ -35,8 +36,11 @@ class MotionWatcher:
         current = image.astype(np.float32)
         energy = _cell_energy(current)
         both = energy + self._reference_energy
-        changed = _cell_energy(current - self._reference) > CHANGED * both
-        votes = np.where(changed, np.float32(1), np.float32(-1)) * (both > 2 * TEXTURED)
+        change = _cell_energy(current - self._reference)
+        # Noise changes every cell, so the quieter cells tell how much of it there may be.
+        noise = np.partition(change.ravel(), change.size // 4)[change.size // 4]
+        telling = both > np.clip(3 * noise, 2 * TEXTURED, MAX_NOISE)
+        votes = np.where(change > CHANGED * both, np.float32(1), np.float32(-1)) * telling
         if self.fixed is not None:
             votes[self.fixed] = 0
         # Regions vote, not cells, so that a busy overlay cannot outvote a bare corridor.

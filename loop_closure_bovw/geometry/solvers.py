@@ -12,6 +12,7 @@ from .pose import UNKNOWN, Pose, inverse, moved_by, step_between, transform
 from .two_view import MIN_FORWARD
 
 MIN_POINTS = 12
+MIN_METRIC_INLIERS = 20  # fewer can agree on a wrong pose
 RANSAC_POINTS = 80  # evenly thinned; refinement uses all
 OUTLIER = 3.0  # standard deviations
 ROUNDS = 5
@@ -19,11 +20,11 @@ ROTATION_EXPLAINS = 0.85  # of the matches; then there is no parallax to take a 
 AMBIGUOUS = 1.5  # another solution whose cost is under this times the best's is as good
 # Matches share their errors (calibration, rolling shutter, depth scale), so a fit over many
 # claims too much. These were set on the benchmark's errors; see docs/pose.md.
-INFLATION = 4.0
-FLOOR_RADIANS, FLOOR_METRES, FLOOR_OF_RANGE = math.radians(0.7), 0.01, 0.01
+INFLATION = 2.0
+FLOOR_RADIANS, FLOOR_METRES, FLOOR_OF_RANGE = math.radians(1.1), 0.017, 0.003
 FLOOR_OF_DIRECTION = math.radians(3)
 # A fit that is less sure than this is given as the next weaker kind.
-MAX_RADIANS, MAX_OF_RANGE, MAX_OF_DIRECTION = math.radians(2), 0.04, math.radians(12)
+MAX_RADIANS, MAX_OF_RANGE, MAX_OF_DIRECTION = math.radians(3.5), 0.06, math.radians(12)
 
 Equations = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
@@ -52,23 +53,14 @@ def metric_pose(seen: Sightings, ranges: np.ndarray) -> Pose | None:
     rows = seen.sample()
     if len(rows) < MIN_POINTS:
         return None
-    found, turn, shift, _ = cv2.solvePnPRansac(
-        seen.match[rows] * ranges[rows, :1],
-        _flat(seen.query[rows]),
-        np.eye(3),
-        None,
-        iterationsCount=40,
-        reprojectionError=2 * OUTLIER * float(seen.noise.mean()),
-        flags=cv2.SOLVEPNP_AP3P,
-    )
-    if not found or not np.isfinite([turn, shift]).all():
+    start = _perspective(seen.only(rows), ranges[rows, :1])
+    if start is None:
         return None
-    start = inverse(transform(cv2.Rodrigues(turn)[0], shift))
     pose, covariance, errors = _refined(
         start, lambda at: _point_equations(at, seen.query, seen.match, ranges, seen.noise)
     )
     inliers = errors < OUTLIER
-    if inliers.sum() < max(MIN_POINTS, len(errors) / 2):
+    if inliers.sum() < max(MIN_METRIC_INLIERS, len(errors) / 2):
         return None
     scene = float(np.median(ranges[inliers, 0]))
     if _deviation(covariance, 0) > MAX_OF_RANGE * scene or _deviation(covariance, 3) > MAX_RADIANS:
@@ -154,6 +146,21 @@ def _ahead(seen: Sightings, match_T_query: np.ndarray) -> float:
     from_match, from_query, parallax, _ = triangulated(seen, match_T_query)
     telling = parallax > OUTLIER * seen.noise
     return float((telling & (from_match > 0) & (from_query > 0)).sum() / max(telling.sum(), 1))
+
+
+def _perspective(seen: Sightings, ranges: np.ndarray) -> np.ndarray | None:
+    """RANSAC only picks the inliers: its own last fit, by EPnP, goes astray on walls."""
+    points, flat, plain = seen.match * ranges, _flat(seen.query), (np.eye(3), np.zeros(4))
+    threshold = 2 * OUTLIER * float(seen.noise.mean())
+    try:
+        *_, inliers = cv2.solvePnPRansac(
+            points, flat, *plain, iterationsCount=40, reprojectionError=threshold, flags=cv2.SOLVEPNP_AP3P
+        )
+        rows = inliers.ravel()
+        _, turn, shift = cv2.solvePnP(points[rows], flat[rows], *plain, flags=cv2.SOLVEPNP_SQPNP)
+        return inverse(transform(cv2.Rodrigues(turn)[0], shift))
+    except (cv2.error, AttributeError):  # degenerate points, or None for the inliers
+        return None
 
 
 def _directions(seen: Sightings, planar: bool) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ from ..geometry.matching import Matcher
 from ..geometry.verification import homography_inliers
 
 LINK = 0.5  # images at most this far apart are in one group
-HALFWAY_INLIERS = 11  # of a homography, at which the feature distance is 0.5
+HALFWAY_INLIERS = 12  # of a homography, at which the feature distance is 0.5
 PHOTO_SAMPLES = 150
 
 Distances = dict[tuple[int, int], float]

@@ -6,15 +6,13 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 from ..config import Config
 from ..detector import LoopDetector
-from ..errors import BovwError
-from ..outcome import Outcome, Refusal
+from ..outcome import Outcome
 from ..recordings.recording import Loaded, Recording
 
 T = TypeVar("T")
@@ -52,13 +50,6 @@ def frames_of(recording: Recording, config: Config) -> Iterator[Loaded]:
     yield from progress(recording.frames(scale), recording.length, recording.path.name)
 
 
-def detect(detector: LoopDetector, frame: Loaded) -> Outcome:
-    """An image that could not be decoded is refused with its own reason."""
-    image, where = frame.image, {"frame_id": frame.frame_id, "position": frame.position}
-    outcome = detector.process(image, frame.stamp_ns, frame.sensors, **where)
-    return replace(outcome, refusal=Refusal("image", str(image))) if isinstance(image, BovwError) else outcome
-
-
 def play(detector: LoopDetector, recordings: Sequence[Recording]) -> Iterator[tuple[Loaded, Outcome]]:
     """Each recording as a session of its own. Faults of single frames are named once."""
     named: set[str] = set()
@@ -66,7 +57,7 @@ def play(detector: LoopDetector, recordings: Sequence[Recording]) -> Iterator[tu
         detector.new_session()
         for frame in frames_of(recording, detector.config):
             detector.on_stage("reading")
-            outcome = detect(detector, frame)
+            outcome = detector.process(frame.image, frame.stamp_ns, frame.sensors, frame_id=frame.frame_id, position=frame.position)
             refusal = outcome.refusal
             if refusal and refusal.stage == "image" and len(named) < MAX_NAMED_FAULTS and refusal.what not in named:
                 named.add(refusal.what)

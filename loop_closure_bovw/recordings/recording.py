@@ -31,11 +31,14 @@ class Shot:
     right: Loader | None = None
     frame_id: str = ""
 
-    def load(self) -> tuple[np.ndarray, Sensors]:
-        """Raises BovwError for data that cannot be decoded."""
-        depth = self.depth() if self.depth else None
-        right = eight_bit(self.right()) if self.right else None
-        return eight_bit(self.image()), replace(self.sensors, depth=depth, right=right)
+    def load(self) -> tuple[np.ndarray | BovwError, Sensors]:
+        """Data that cannot be decoded gives its error for an image, which the detector refuses."""
+        try:
+            depth = self.depth() if self.depth else None
+            right = eight_bit(self.right()) if self.right else None
+            return eight_bit(self.image()), replace(self.sensors, depth=depth, right=right)
+        except BovwError as error:
+            return error, self.sensors
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,10 +69,7 @@ class Recording:
 
         def load_next() -> Loaded | None:
             for position, shot in shots:
-                try:
-                    image, sensors = shot.load()
-                except BovwError as error:
-                    return Loaded(position, shot.stamp_ns, shot.frame_id, error, shot.sensors)
+                image, sensors = shot.load()
                 if depth_units_per_metre and (depth := sensors.depth) is not None and depth.dtype == np.uint16:
                     sensors = replace(sensors, depth=depth / np.float32(depth_units_per_metre))
                 if self.odometry:

@@ -1,6 +1,7 @@
 """A drive around a block of houses, and the bag that a robot would record of it."""
 
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +45,12 @@ def laps(count: float, frames_per_lap: int = 100) -> list[np.ndarray]:
     return poses
 
 
-def drifted(poses: list[np.ndarray], seed: int = 0, per_metre: float = 0.004) -> list[np.ndarray]:
+def drifted(poses: list[np.ndarray], seed: int = 0, per_metre: float = 0.004, up: Sequence[float] = (0, 0, 1)) -> list[np.ndarray]:
     """The poses as odometry would give them: turning by `per_metre` radians too much, with noise."""
     rng, way = np.random.default_rng(seed), [poses[0]]
     for before, after in itertools.pairwise(poses):
         step = inverse(before) @ after
-        bias = np.append(np.zeros(3), after[2, :3])  # about the world's z
+        bias = np.append(np.zeros(3), up @ after[:3, :3])  # about the world's vertical
         error = per_metre * np.linalg.norm(step[:3, 3]) * (bias + rng.normal(0, (1, 1, 1, 0.2, 0.2, 0.2)))
         way.append(moved_by(way[-1] @ step, error))
     return way

@@ -1,0 +1,94 @@
+"""A subscription that adapts to its publisher."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+DEPTH = 16  # messages
+
+
+class Follower:
+    """Takes topic, type and QoS from whoever publishes, whenever `refresh` is called.
+
+    No fixed choice works: a reliable subscriber hears nothing from a best-effort camera, and a
+    best-effort one loses most large images.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        name: str,
+        types: Sequence[type],
+        callback: Callable[[Any], None],
+        variants: Sequence[str] = (),
+        reliability: str = "auto",
+        latched: bool = False,
+    ) -> None:
+        """`types` empty takes any. `variants` are endings to try when the topic itself is idle."""
+        self.topic: str = node.resolve_topic_name(name)
+        self.received = 0
+        self.publishers: list[Any] = []  # on the topic in use, of a type that we take
+        self._node, self._callback = node, callback
+        self._topics = [self.topic, *(f"{self.topic}/{ending}" for ending in variants)]
+        self._types = {f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}": kind for kind in types}
+        self._reliability, self._latched = reliability, latched
+        self._subscription: Any = None
+        self._choice: tuple[str, str, bool, bool] | None = None
+
+    def refresh(self) -> None:
+        for topic in self._topics:
+            found = self._node.get_publishers_info_by_topic(topic)
+            self.publishers = [p for p in found if not self._types or p.topic_type in self._types]
+            if self.publishers:
+                offers = [p.qos_profile for p in self.publishers]
+                reliable = all(q.reliability != ReliabilityPolicy.BEST_EFFORT for q in offers)
+                durable = all(q.durability == DurabilityPolicy.TRANSIENT_LOCAL for q in offers)
+                self._subscribe(topic, self.publishers[0].topic_type, reliable, durable)
+                return
+        if self._choice is None and self._types:
+            self._subscribe(self.topic, next(iter(self._types)), True, False)
+
+    def obstacle(self) -> str:
+        """Why nothing may be arriving."""
+        for other in [] if self.publishers else self._node.get_publishers_info_by_topic(self.topic):
+            return f"{self.topic} carries {other.topic_type}, not {' or '.join(self._types)}."
+        if not self.publishers:
+            images = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+            topics = [n for n, kinds in self._node.get_topic_names_and_types() if set(kinds) & set(images)]
+            live = ", ".join(name for name in topics if self._node.count_publishers(name))
+            return f"No publisher on {self.topic}. Image topics that do exist: {live or 'none'}."
+        lossy = any(p.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for p in self.publishers)
+        if lossy and self._reliability == "reliable":
+            return f"QoS clash on {self.topic}: the publisher is best effort, but reliability is set to reliable."
+        hint = " Large best-effort images need config/fastdds_large_images.xml on both ends."
+        return f"{self.topic} has a publisher, but nothing arrives." + hint * (lossy or self._reliability == "best_effort")
+
+    def _subscribe(self, topic: str, kind: str, reliable: bool, durable: bool) -> None:
+        reliable = reliable if self._reliability == "auto" else self._reliability == "reliable"
+        choice = topic, kind, reliable, durable and self._latched
+        if choice == self._choice:
+            return
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+        self._choice, self._subscription = choice, None
+        qos = QoSProfile(
+            depth=DEPTH,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if choice[3] else DurabilityPolicy.VOLATILE,
+        )
+        package, _, name = kind.split("/")
+        try:
+            message_type = getattr(importlib.import_module(f"{package}.msg"), name)
+        except (ImportError, AttributeError):
+            self._node.get_logger().error(f"{topic} carries {kind}, which is not installed here.")
+            return
+        self._subscription = self._node.create_subscription(message_type, topic, self._receive, qos)
+        if self.publishers:
+            self._node.get_logger().info(f"Listening to {topic} ({name}, {'reliable' if reliable else 'best effort'})")
+
+    def _receive(self, message: Any) -> None:
+        self.received += 1
+        self._callback(message)

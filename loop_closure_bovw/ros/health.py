@@ -1,0 +1,53 @@
+"""/diagnostics."""
+
+import time
+from collections import Counter
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from ..maps.map import Map
+from .tally import Tally
+
+_COUNTED = ("received", "processed", "dropped", "rate limited", "malformed", "late", "loops")
+
+
+class Health:
+    def __init__(self, node: Node, tally: Tally) -> None:
+        self._node, self._tally = node, tally
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._before: Counter[str] = Counter()
+        self._time = time.monotonic()
+
+    def publish(self, known: Map, error: str | None, warning: str | None) -> None:
+        counts, refusals, latencies = self._tally.snapshot()
+        fresh, seconds = counts - self._before, time.monotonic() - self._time
+        self._before, self._time = counts, self._time + seconds
+        if fresh["dropped"]:
+            warning = warning or "Frames are dropped: the detector cannot keep up. Set max_rate_hz."
+        if fresh["malformed"]:
+            warning = warning or "Frames are skipped as malformed; the log says why."
+        middle, worst = 1000 * np.percentile(latencies or [0], (50, 99))
+        values = {
+            "input rate (Hz)": f"{fresh['received'] / seconds:.1f}",
+            "processing rate (Hz)": f"{fresh['processed'] / seconds:.1f}",
+            **{name: counts[name] for name in _COUNTED},
+            "median latency (ms)": f"{middle:.1f}",
+            "p99 latency (ms)": f"{worst:.1f}",
+            "keyframes": len(known),
+            "keyframe limit": known.capacity,
+            "forgotten keyframes": known.forgotten_count,
+            "words": known.vocabulary.word_count,
+            "commonest refusal": next((stage for stage, _ in refusals.most_common(1)), "none"),
+        }
+        status = DiagnosticStatus(
+            level=DiagnosticStatus.ERROR if error else DiagnosticStatus.WARN if warning else DiagnosticStatus.OK,
+            name=f"{self._node.get_name()}: detector",
+            hardware_id=self._node.get_fully_qualified_name(),
+            message=error or warning or "running",
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)

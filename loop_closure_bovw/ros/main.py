@@ -1,0 +1,92 @@
+"""The executable `loop_closure_node`."""
+
+import ctypes
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ..errors import BovwError
+from ..process import prepare_process
+
+if TYPE_CHECKING:
+    from rclpy.node import Node
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def main() -> None:
+    # Until the map is open there is nothing to lose, and a compiler is slow to interrupt.
+    _on_signals(lambda: os._exit(0))
+    prepare_process()
+    # Otherwise each large message gets fresh pages, which makes receiving it four times dearer.
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+    try:
+        import rclpy
+        from rclpy.exceptions import NameValidationException
+        from rclpy.signals import SignalHandlerOptions
+    except ImportError:
+        sys.exit("loop_closure_node needs ROS 2: source a ROS 2 workspace, or run `make env`")
+    from ..config.files import NODE_NAME
+
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = rclpy.create_node(NODE_NAME, automatically_declare_parameters_from_overrides=True)
+    except Exception as error:  # rcl's errors have no common type
+        sys.exit("loop_closure_node: " + " ".join(str(error).split()))
+    logging.getLogger("loop_closure_bovw").addHandler(_ToRos(node))
+    try:
+        _run(node)
+    except (BovwError, NameValidationException) as error:
+        node.get_logger().fatal(str(error))
+        sys.exit(1)
+    finally:
+        node.destroy_node()
+        rclpy.shutdown()
+
+
+def _run(node: "Node") -> None:
+    from rclpy.executors import SingleThreadedExecutor
+
+    from ..detector import LoopDetector
+    from ..warmup import warm_up
+    from .node import LoopClosureNode
+    from .parameters import declare
+
+    config, stop, executor = declare(node), threading.Event(), SingleThreadedExecutor()
+    with LoopDetector(config) as detector:
+        warm_up(config)
+        _on_signals(stop.set)
+        running = LoopClosureNode(node, detector)
+        executor.add_node(node)
+        try:
+            while not stop.is_set() and not running.worker.failure:
+                executor.spin_once(timeout_sec=0.2)
+        finally:
+            running.worker.stop()
+        if running.worker.failure:
+            running.report()
+            raise BovwError(f"The detector has died:\n{running.worker.failure}")
+
+
+def _on_signals(action: Callable[[], Any]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: action())
+
+
+class _ToRos(logging.Handler):
+    """The core's few messages, in the node's log."""
+
+    def __init__(self, node: "Node") -> None:
+        super().__init__()
+        self._log = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.ERROR:
+            self._log.error(record.getMessage())
+        else:
+            self._log.warning(record.getMessage())

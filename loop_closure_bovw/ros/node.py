@@ -1,0 +1,152 @@
+"""The node: it converts, calls the detector once per frame, and publishes."""
+
+import re
+import threading
+import time
+from typing import Any
+
+from loop_closure_bovw_msgs.srv import SaveMap
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+
+from ..detector import LoopDetector
+from ..errors import BovwError
+from ..geometry.sensors import Sensors
+from ..outcome import Loop
+from ..recordings.images import stamp_ns
+from . import parameters
+from .body import Body
+from .cameras import Arrival, CameraInput
+from .follower import Follower
+from .health import Health
+from .outputs import Outputs
+from .tally import Tally
+from .worker import Worker
+
+GRAPH_SECONDS = 0.2  # between looks at who publishes
+SILENT_SECONDS = 3.0
+
+
+class LoopClosureNode:
+    """Gives a node its topics and services. The detector must be ready to work."""
+
+    def __init__(self, node: Node, detector: LoopDetector) -> None:
+        config = detector.config
+        self._node, self._detector, self._log = node, detector, node.get_logger()
+        self._lock = threading.Lock()  # of the detector
+        self._tally = Tally(lambda message: self._log.warning(message))
+        self._paused, self._trouble, self._session = False, "", -1
+        self._processed_at_check = 0
+        self._body = Body(node, config)
+        self._cameras = [
+            CameraInput(node, name, lambda: detector.config, self._tally, self._enqueue) for name in config.cameras
+        ]
+        topic = config.keyframe_topic
+        self._keyframes = Follower(node, topic, [], self._on_keyframe) if topic else None
+        self._health, self._outputs = Health(node, self._tally), Outputs(node, config)
+        self.worker = Worker(config.queue_size, self._process)
+        parameters.follow_changes(node, self._retune)
+        for name, action in (("pause", self._pause), ("resume", self._resume), ("reset", self._reset)):
+            node.create_service(Trigger, f"~/{name}", lambda _, reply, act=action: self._answer(reply, act()))
+        node.create_service(SaveMap, "~/save_map", self._save_map)
+        wall = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time stands still until a bag plays
+        for seconds, task in ((GRAPH_SECONDS, self._refresh), (1.0, self.report), (SILENT_SECONDS, self._check)):
+            node.create_timer(seconds, task, clock=wall)
+        self._refresh()
+        self._log.info(f"Ready, with {detector.keyframe_count} keyframes.")
+
+    def report(self) -> None:
+        """Publish diagnostics."""
+        atlas, failure = self._detector.atlas, self.worker.failure
+        error = f"The detector has died: {failure.splitlines()[-1]}" if failure else atlas.write_error
+        self._health.publish(atlas.map, error, "paused" if self._paused else self._trouble)
+
+    def _enqueue(self, arrival: Arrival) -> None:
+        if not self._paused and self.worker.put(arrival):
+            self._tally.count("dropped")
+            self._tally.say_once("The detector cannot keep up, and drops the oldest frames. Set max_rate_hz.")
+
+    def _process(self, arrival: Arrival) -> None:
+        shot, tally = arrival.shot, self._tally
+        image, sensors = shot.load()
+        sensors = self._body.completed(sensors, shot)
+        with self._lock:
+            outcome = self._detector.process(image, shot.stamp_ns, sensors, camera=arrival.camera, frame_id=shot.frame_id)
+        latency, refusal = time.monotonic() - arrival.received, outcome.refusal
+        tally.processed(latency, refusal.stage if refusal else None)
+        self._outputs.outcome(outcome, arrival.header, None if isinstance(image, BovwError) else image, latency)
+        if refusal and refusal.stage in ("image", "stamp"):
+            tally.count("malformed" if refusal.stage == "image" else "late")
+            kind = re.sub(r"\b\d+(x\d+)?\b", "", refusal.what)
+            tally.say_once(f"Skipping frames, and counting any more like it: {refusal}", kind)
+        if outcome.frame.session != self._session:
+            self._session = outcome.frame.session
+            self._log.info(f"Session {self._session} begins at stamp {shot.stamp_ns / 1e9:.3f}.")
+        if outcome.loop and outcome.loop.published:
+            tally.count("loops")
+            self._mark(outcome.loop, sensors, arrival.header)
+
+    def _mark(self, loop: Loop, sensors: Sensors, header: Header) -> None:
+        match = self._detector.atlas.map.keyframes.get(loop.match.id)
+        if match is None or loop.match.session != loop.query.session:
+            return
+        if match.odom_T_body is not None and sensors.odom_T_body is not None:
+            in_odom = Header(stamp=header.stamp, frame_id=self._body.odom_frame)
+            self._outputs.marker([match.odom_T_body, sensors.odom_T_body], in_odom)
+
+    def _on_keyframe(self, message: Any) -> None:
+        stamp = getattr(getattr(message, "header", message), "stamp", None)
+        if stamp is None:
+            self._tally.say_once(f"keyframe_topic carries {type(message).__name__}, which has no header.")
+            return
+        for camera in self._cameras:
+            camera.announce(stamp_ns(stamp))
+
+    def _refresh(self) -> None:
+        for part in (self._body, self._keyframes, *self._cameras):
+            if part:
+                part.refresh()
+
+    def _check(self) -> None:
+        """Name the cause of silence, each time that it changes."""
+        trouble = " ".join(filter(None, [camera.trouble() for camera in self._cameras]))
+        before, self._processed_at_check = self._processed_at_check, self._tally.snapshot()[0]["processed"]
+        if self._keyframes and not (trouble or self._paused) and before == self._processed_at_check:
+            trouble = f"Images arrive, but {self._keyframes.topic} announces none of their stamps."
+        if trouble and trouble != self._trouble:
+            self._log.warning(trouble)
+        self._trouble = trouble
+
+    def _retune(self, **values: object) -> None:
+        with self._lock:
+            self._detector.retune(**values)
+
+    def _pause(self) -> str:
+        self._paused = True
+        return "Paused: images are ignored."
+
+    def _resume(self) -> str:
+        self._paused = False
+        return "Running."
+
+    def _reset(self) -> str:
+        with self._lock:
+            self._detector.new_session()
+        return "The next image starts a new session. The map is kept."
+
+    def _save_map(self, request: Any, reply: Any) -> Any:
+        try:
+            if not request.path:
+                raise BovwError("give the path to save the map to")
+            with self._lock:
+                self._detector.save_copy(request.path)
+        except BovwError as error:
+            return self._answer(reply, str(error), success=False)
+        return self._answer(reply, f"Saved the map to {request.path}.")
+
+    def _answer(self, reply: Any, message: str, success: bool = True) -> Any:
+        self._log.info(message)
+        reply.success, reply.message = success, message
+        return reply

@@ -1,0 +1,42 @@
+"""Counts and messages that the node's threads share."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable
+
+MAX_DISTINCT_MESSAGES = 100
+LATENCIES = 1000  # the latest frames
+
+
+class Tally:
+    def __init__(self, warn: Callable[[str], object]) -> None:
+        self._warn = warn
+        self._lock = threading.Lock()
+        self._counts: Counter[str] = Counter()
+        self._refusals: Counter[str] = Counter()
+        self._latencies: deque[float] = deque(maxlen=LATENCIES)
+        self._said: set[str] = set()
+
+    def count(self, name: str) -> None:
+        with self._lock:
+            self._counts[name] += 1
+
+    def processed(self, latency: float, refused_by: str | None) -> None:
+        with self._lock:
+            self._counts["processed"] += 1
+            self._latencies.append(latency)
+            if refused_by:
+                self._refusals[refused_by] += 1
+
+    def say_once(self, message: str, kind: str | None = None) -> None:
+        """Warn, unless that has been done for this message, or this kind of message."""
+        with self._lock:
+            if (kind or message) in self._said or len(self._said) >= MAX_DISTINCT_MESSAGES:
+                return
+            self._said.add(kind or message)
+        self._warn(message)
+
+    def snapshot(self) -> tuple[Counter[str], Counter[str], list[float]]:
+        """Counts, refusals by stage, and the latest latencies in seconds."""
+        with self._lock:
+            return self._counts.copy(), self._refusals.copy(), list(self._latencies)
