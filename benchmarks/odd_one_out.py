@@ -22,18 +22,29 @@ def square(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
-def episode(series: list[list[np.ndarray]], breaks: list[tuple[int, ...]], same: bool, rng: np.random.Generator) -> tuple[list[np.ndarray], set[int]]:
+def episode(
+    series: list[list[np.ndarray]],
+    breaks: list[tuple[int, ...]],
+    same: bool,
+    rng: np.random.Generator,
+) -> tuple[list[np.ndarray], set[int]]:
     """Photos in random order, and the positions of the strangers."""
     strangers, home = int(rng.integers(3)), int(rng.integers(len(series)))
     photos = series[home]
     count = PHOTOS - strangers
-    starts = [n for n in range(len(photos) - count + 1) if not any(n <= b < n + count - 1 for b in breaks[home])]
+    starts = [
+        n
+        for n in range(len(photos) - count + 1)
+        if not any(n <= b < n + count - 1 for b in breaks[home])
+    ]
     first = int(rng.choice(starts))
     chosen = photos[first : first + count]
     for _ in range(strangers):
         other = home if same else (home + int(rng.integers(1, len(series)))) % len(series)
         opposite = first + len(chosen) // 2 + round(len(photos) * rng.uniform(FAR, 1 - FAR))
-        chosen.append(series[other][opposite % len(photos) if same else int(rng.integers(len(series[other])))])
+        chosen.append(
+            series[other][opposite % len(photos) if same else int(rng.integers(len(series[other])))]
+        )
     order = rng.permutation(PHOTOS)
     return [chosen[n] for n in order], set(np.flatnonzero(order >= PHOTOS - strangers).tolist())
 
@@ -50,14 +61,24 @@ def main(data: Path, episodes: int, seed: int) -> None:
     panoramas, sweeps = read(folders), [BREAKS.get(folder.name, ()) for folder in folders]
     walks = [frames[:200] for frames in read([data / "lip6_outdoor/rgb", data / "gardens_day/rgb"])]
     odd_ones_out(panoramas[0][:2], Config())
-    for title, series, breaks, same in (("other panoramas, within a sweep", panoramas, sweeps, False), ("other panoramas, any run", panoramas, [()] * len(folders), False), ("the same walk", walks, [(), ()], True)):
-        for name, colour, features in (("colour", True, False), ("features", False, True), ("both", True, True)):
+    for title, series, breaks, same in (
+        ("other panoramas, within a sweep", panoramas, sweeps, False),
+        ("other panoramas, any run", panoramas, [()] * len(folders), False),
+        ("the same walk", walks, [(), ()], True),
+    ):
+        for name, colour, features in (
+            ("colour", True, False),
+            ("features", False, True),
+            ("both", True, True),
+        ):
             rng, wrong, start = np.random.default_rng(seed), 0, time.process_time()
             for _ in range(episodes):
                 photos, strangers = episode(series, breaks, same, rng)
                 wrong += len(strangers ^ set(odd_ones_out(photos, Config(), colour, features)))
             right, cost = 1 - wrong / (PHOTOS * episodes), (time.process_time() - start) / episodes
-            print(f"strangers from {title}, {name}: {right:.2%} of images right, {1e3 * cost:.0f} ms an episode")
+            print(
+                f"strangers from {title}, {name}: {right:.2%} of images right, {1e3 * cost:.0f} ms an episode"
+            )
 
 
 if __name__ == "__main__":

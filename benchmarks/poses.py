@@ -41,12 +41,16 @@ def recorded(folder: Path) -> tuple[list[Loaded], list[np.ndarray]]:
 def rendered() -> tuple[list[Loaded], list[np.ndarray]]:
     scene, truth = drive.block(), [pose @ drive.BODY_T_CAMERA for pose in drive.laps(2)]
     images, sensors = (scene.render(pose)[0] for pose in truth), Sensors(scene.camera)
-    return [Loaded(n, n * drive.PERIOD_NS, "", image, sensors) for n, image in enumerate(images)], truth
+    return [
+        Loaded(n, n * drive.PERIOD_NS, "", image, sensors) for n, image in enumerate(images)
+    ], truth
 
 
 def measure(folder: Path, second_image: bool, drift: float | None) -> None:
     frames, truth = rendered() if folder.name == "rendered" else recorded(folder)
-    odometry = [None] * len(frames) if drift is None else drive.drifted(truth, 0, drift, up=_up(truth))
+    odometry = (
+        [None] * len(frames) if drift is None else drive.drifted(truth, 0, drift, up=_up(truth))
+    )
     detector, graph, loops, marks, seconds = LoopDetector(), PoseGraph(), [], {}, []
     detector.on_stage = lambda stage: marks.update({stage: time.process_time()})
     for frame, believed in zip(frames, odometry, strict=True):
@@ -58,7 +62,9 @@ def measure(folder: Path, second_image: bool, drift: float | None) -> None:
             loops.append(outcome.loop)
             seconds.append(marks["pose"] - marks["verification"])
     kinds = Counter(loop.pose.kind for loop in loops)
-    print(f"{folder.name}, second image {second_image}, drift {drift}: {dict(kinds)}, {1e3 * np.mean(seconds):.2f} ms a pose")
+    print(
+        f"{folder.name}, second image {second_image}, drift {drift}: {dict(kinds)}, {1e3 * np.mean(seconds):.2f} ms a pose"
+    )
     for kind in ("metric", "direction", "rotation"):
         errors, squared = [], []
         for loop in (loop for loop in loops if loop.pose.kind == kind):
@@ -76,13 +82,19 @@ def measure(folder: Path, second_image: bool, drift: float | None) -> None:
             )
             if kind == "metric" and drift == 0:
                 rest = np.linalg.norm((errors - np.median(errors, axis=0))[:, :3], axis=1)
-                print(f"    shared offset {np.median(errors, axis=0)[:3].round(2)} m; median without it {np.median(rest):.2f} m")
+                print(
+                    f"    shared offset {np.median(errors, axis=0)[:3].round(2)} m; median without it {np.median(rest):.2f} m"
+                )
     if drift:
         with tempfile.TemporaryDirectory() as scratch:
             graph.write(Path(scratch))
             solved = list(solve(*read_graph(Path(scratch, "graph.g2o"))).values())
-        before, after = (np.linalg.norm(np.subtract(way, truth)[:, :3, 3], axis=1) for way in (odometry, solved))
-        print(f"    trajectory error (RMS) {np.sqrt(np.mean(before**2)):.2f} m, optimised {np.sqrt(np.mean(after**2)):.2f} m")
+        before, after = (
+            np.linalg.norm(np.subtract(way, truth)[:, :3, 3], axis=1) for way in (odometry, solved)
+        )
+        print(
+            f"    trajectory error (RMS) {np.sqrt(np.mean(before**2)):.2f} m, optimised {np.sqrt(np.mean(after**2)):.2f} m"
+        )
 
 
 def _up(poses: list[np.ndarray]) -> np.ndarray:

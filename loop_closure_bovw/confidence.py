@@ -8,29 +8,37 @@ import math
 from .geometry.verification import Evidence
 from .retrieval.sequence import Around
 
-CONVINCING = 21.0  # support at which one frame alone has confidence 0.5
+CONVINCING = 26.0  # support at which one frame alone has confidence 0.5
+FREE_INLIERS = 6  # a model bends to fit about this many of any matches
 STEEPNESS = 4.0  # log-odds per factor e of support
-EVEN_SPREAD = 0.5  # true revisits spread at least this well
 USUAL_DISTANCE, DISTANCE_SCALE = 50.0, 40.0  # bits
-CREDIT = 1.1  # log of the factor by which a sure revisit multiplies the support just ahead
-FADE = 0.98  # of the credit, per new view since the revisit was last convincing on its own
+EVEN_SPREAD = 0.5  # true revisits spread at least this well
+SPREAD_PER_BIT = 0.005  # and this much better for each bit that their descriptors are nearer
+CREDIT = 1.75  # log of the factor by which a sure revisit multiplies the support just ahead
+DIP = 0.17  # of a revisit's usual support; no credit makes up for a deeper fall
+ADAPTATION = 0.6  # of that usual support, per new view
+FADE = 0.99  # of the credit, per new view since the revisit was last convincing on its own
 STALE = 0.5  # of the credit at a keyframe already reached, per new view beyond the first two
-HOPS = 4
-PATIENCE = 8  # new views without a loop after which a revisit is over
+LEAP = 0.7  # of the credit at a keyframe further on than the camera can well have come
+HOPS = 6
+PATIENCE = 16  # new views without a loop after which a revisit is over
 
 
 def support(evidence: Evidence) -> float:
     """The inliers, weighed by how much they prove.
 
     They count for less where other matches contradict them, where other places show the same
-    features, and where they crowd into a part of the view. They also count for less the more
+    features (twice so, unless the whole overlap matches), and where they crowd into a part of it.
+    They also count for less the more
     alike their descriptors are: in unchanged light a true revisit matches almost everywhere, so
     a modest number of very good matches is the mark of a look-alike.
     """
     agreeing = len(evidence.pairs) / max(evidence.matches, 1)
-    crowding = min(evidence.spread / EVEN_SPREAD, 1) ** 3
-    change = math.exp((evidence.distance - USUAL_DISTANCE) / DISTANCE_SCALE)
-    return evidence.inliers * (agreeing * evidence.rarity) ** 1.4 * crowding * change
+    likeness = USUAL_DISTANCE - evidence.distance
+    evenness = min(evidence.spread / (EVEN_SPREAD + SPREAD_PER_BIT * max(likeness, 0)), 1)
+    distinct = evidence.rarity * max(evidence.rarity, evidence.spread)
+    weight = agreeing * distinct * evenness**3 * math.exp(-likeness / DISTANCE_SCALE)
+    return max(evidence.inliers - FREE_INLIERS, 0) * weight
 
 
 def confidence(evidence: Evidence, credit: float = 0.0) -> float:
@@ -45,15 +53,18 @@ class Trail:
     Only a frame that convinces on its own starts or renews it, so look-alikes never add up,
     however many frames show them. It ages by new views, not by frames or seconds, so speed and
     frame rate do not matter. It has to advance: a camera that turns off the old route goes on
-    matching the last keyframe from ever further away.
+    matching the last keyframe from ever further away. And it excuses only what the revisit has
+    shown to be usual: weak matches are to be expected at night, but not after strong ones.
     """
 
     def __init__(self, around: Around) -> None:
         self._around = around
-        self._near: set[int] = set()
+        self._near: dict[int, int] = {}  # keyframe id to links from the last match
         self._reached: dict[int, int] = {}  # keyframe id to the view at which it was first matched
+        self._began = 0  # frame id; what the camera has stored since is not of the old route
         self._last = 0
         self._credit = 0.0
+        self._usual = CONVINCING  # support along this revisit
         self._view = self._matched_view = 0
 
     def expected(self) -> list[int]:
@@ -66,23 +77,26 @@ class Trail:
         if keyframe_id not in self._near:
             return 0.0
         lingered = self._view - self._reached.get(keyframe_id, self._view)
-        return self._credit * STALE ** max(lingered - 2, 0)
+        leaps = self._near[keyframe_id] > 2 + (self._view - self._matched_view) // 2
+        warranted = max(math.log(CONVINCING / (DIP * self._usual)), 0)
+        return min(self._credit, warranted) * STALE ** max(lingered - 2, 0) * LEAP**leaps
 
-    def follow(self, keyframe_id: int, evidence: Evidence) -> bool:
-        """Move on to a frame's best candidate, if that is more likely true than not."""
-        if confidence(evidence) >= 0.5:
+    def follow(self, frame_id: int, keyframe_id: int, strength: float) -> None:
+        """Move on to a frame's loop, which has this much support."""
+        if keyframe_id not in self._near:
+            self._usual, self._began = strength, frame_id
+        elif self._view > self._matched_view:
+            self._usual *= (strength / self._usual) ** ADAPTATION
+        if strength >= CONVINCING:
             self._credit = CREDIT
-        elif confidence(evidence, self.credit(keyframe_id)) < 0.5:
-            return False
-        self._near = {number for number, _ in self._around(keyframe_id, HOPS)}
+        self._near = {n: hops for n, hops in self._around(keyframe_id, HOPS) if n < self._began}
         self._last, self._matched_view = keyframe_id, self._view
         self._reached.setdefault(keyframe_id, self._view)
         self._reached = {n: view for n, view in self._reached.items() if n in self._near}
-        return True
 
     def age(self) -> None:
         """The camera has come to a new view."""
         self._view += 1
         self._credit *= FADE
         if self._view - self._matched_view > PATIENCE:
-            self._credit, self._near, self._reached = 0.0, set(), {}
+            self._credit, self._near, self._reached = 0.0, {}, {}

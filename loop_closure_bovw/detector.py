@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from . import locator
-from .config import Config
 from .confidence import support
+from .config import Config
 from .errors import BovwError
 from .features.eye import Eye, View, image_fault, read_mask
 from .geometry.sensors import Sensors
@@ -60,7 +60,10 @@ class LoopDetector:
         """
         sensors, config, stamp_ns = sensors or Sensors(), self.config, operator.index(stamp_ns)
         session = self._session_for(camera, stamp_ns)
-        stream, frame = session.stream(camera), session.next_frame(stamp_ns, camera, frame_id, position)
+        stream, frame = (
+            session.stream(camera),
+            session.next_frame(stamp_ns, camera, frame_id, position),
+        )
         if refusal := self._unusable(image, sensors, stream.seconds_behind(stamp_ns)):
             return Outcome(frame, refusal=refusal)
         assert not isinstance(image, BovwError)
@@ -123,7 +126,9 @@ class LoopDetector:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _recognise(self, query: Keyframe, session: Session, stream: Stream) -> tuple[Outcome, Search]:
+    def _recognise(
+        self, query: Keyframe, session: Session, stream: Stream
+    ) -> tuple[Outcome, Search]:
         search = Search(query, self.atlas.map, stream, self.config)
         proposals = search.proposals(session.recent)
         self.on_stage("retrieval")
@@ -136,18 +141,24 @@ class LoopDetector:
         count = len(query.corners)
         return Outcome(query.frame, loop, refusal, tuple(candidates), count, False, similar), search
 
-    def _decide(self, query: Keyframe, candidates: list[Candidate], session: Session) -> Loop | Refusal:
+    def _decide(
+        self, query: Keyframe, candidates: list[Candidate], session: Session
+    ) -> Loop | Refusal:
         """Accept the best candidate, or an older visit nearly as good: it corrects more drift."""
         config, known, best = self.config, self.atlas.map, candidates[0]
         if best.refusal:
             return best.refusal
         least = config.min_confidence
         if best.confidence < least:
-            return Refusal("confidence", "the best reaches", best.confidence, "min_confidence", least)
+            return Refusal(
+                "confidence", "the best reaches", best.confidence, "min_confidence", least
+            )
         chosen = best
         for other in candidates[1:]:
             sure = not other.refusal and other.confidence >= max(least, 0.5)
-            older = other.match.id < chosen.match.id and not known.same_visit(other.match.id, chosen.match.id)
+            older = other.match.id < chosen.match.id and not known.same_visit(
+                other.match.id, chosen.match.id
+            )
             if sure and older and support(other.evidence) >= OLDER_VISIT * support(best.evidence):
                 chosen = other
         match = known.keyframes[chosen.match.id]
@@ -157,12 +168,17 @@ class LoopDetector:
         pose = locator.in_chosen_frame(pose, query, match, config)
         due = session.publishes(session.stream(query.frame.camera), config.publish_interval_seconds)
         evidence = chosen.evidence
-        return Loop(query.frame, match.frame, chosen.confidence, chosen.similarity, evidence, pose, due)
+        return Loop(
+            query.frame, match.frame, chosen.confidence, chosen.similarity, evidence, pose, due
+        )
 
     def _nothing(self, session: Session) -> Refusal:
         if len(session.recent.keyframes) < self.keyframe_count:
             return Refusal("retrieval", "the keyframes that resemble it number", 0, "scoring")
-        what, age = "all keyframes are young or in view; they number", self.config.min_loop_age_seconds
+        what, age = (
+            "all keyframes are young or in view; they number",
+            self.config.min_loop_age_seconds,
+        )
         return Refusal("recent", what, self.keyframe_count, "min_loop_age_seconds", age)
 
     def _neighbours(self, search: Search, outcome: Outcome, stream: Stream) -> dict[int, float]:
@@ -172,7 +188,9 @@ class LoopDetector:
         """
         near = {stream.anchor} & self.atlas.map.keyframes.keys()
         for best in outcome.candidates[:1]:
-            if not best.refusal and stream.trail.follow(best.match.id, best.evidence):
+            if best.confidence >= 0.5:
+                strongest = max(support(c.evidence) for c in outcome.candidates)
+                stream.trail.follow(outcome.frame.id, best.match.id, strongest)
                 stream.sequence.confirm(best.match.id)
                 near.add(best.match.id)
         return {number: search.overlap(number) for number in sorted(near)}
@@ -186,8 +204,9 @@ class LoopDetector:
             previous = atlas.map.keyframes.get(stream.last_stored)
             gained = locator.survey(keyframe, image, sensors, previous, atlas, self.config)
         forgotten = atlas.store(keyframe, search.words, gained)
-        session.recent.keyframes[keyframe.id] = keyframe.frame.camera, keyframe.time_ns
-        session.recent.keyframes.pop(forgotten, None)
+        session.recent.add(keyframe.id, keyframe.frame.camera, keyframe.time_ns)
+        if forgotten is not None:
+            session.recent.drop(forgotten)
         stream.anchor = stream.last_stored = keyframe.id
 
     def _unusable(self, image: Any, sensors: Sensors, late: float) -> Refusal | None:
@@ -196,7 +215,9 @@ class LoopDetector:
             return Refusal("stamp", what, late, "session_jump_seconds", jump)
         if isinstance(image, View):
             return None
-        fault = image_fault(image) or locator.sensors_fault(sensors, (image.shape[1], image.shape[0]))
+        fault = image_fault(image) or locator.sensors_fault(
+            sensors, (image.shape[1], image.shape[0])
+        )
         return Refusal("image", fault) if fault else None
 
     def _session_for(self, camera: str, stamp_ns: int) -> Session:

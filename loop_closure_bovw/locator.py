@@ -58,10 +58,18 @@ def survey(
         keyframe.ranges = ranging.from_depth(features, camera, sensors.depth, scale)
     elif sensors.right is not None and sensors.right_calibration and image is not None:
         cameras = camera, sensors.right_calibration
-        right = atlas.extractor.extract(pyramid(working_image(sensors.right)), cameras[1].size, None)
+        right = atlas.extractor.extract(
+            pyramid(working_image(sensors.right)), cameras[1].size, None
+        )
         pairs = matcher.mutual(features.first_kind, right.first_kind)
-        keyframe.ranges = ranging.from_stereo(features, right, (image, sensors.right), cameras, pairs)
-    elif previous and previous.calibration and (step := odometry_between(previous, keyframe)) is not None:
+        keyframe.ranges = ranging.from_stereo(
+            features, right, (image, sensors.right), cameras, pairs
+        )
+    elif (
+        previous
+        and previous.calibration
+        and (step := odometry_between(previous, keyframe)) is not None
+    ):
         pairs = _once(matcher.match(features, atlas.map.features(previous)))
         seen = ranging.sightings(features, previous.corners, (camera, previous.calibration), pairs)
         if found := ranging.from_motion(seen, step):

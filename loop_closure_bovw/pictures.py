@@ -37,5 +37,7 @@ def side_by_side(query: Thumbnail, match: Thumbnail, points: np.ndarray) -> np.n
     picture = np.zeros((max(len(left), len(right)), left.shape[1] + right.shape[1], 3), np.uint8)
     picture[: len(left), : left.shape[1]], picture[: len(right), left.shape[1] :] = left, right
     ends = few_lines(points) * np.repeat((query.scale, match.scale), 2) + (0, 0, left.shape[1], 0)
-    cv2.polylines(picture, list(ends.reshape(-1, 2, 2).astype(np.int32)), False, (60, 230, 60), 1, cv2.LINE_AA)
+    cv2.polylines(
+        picture, list(ends.reshape(-1, 2, 2).astype(np.int32)), False, (60, 230, 60), 1, cv2.LINE_AA
+    )
     return picture

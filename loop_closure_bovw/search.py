@@ -1,14 +1,15 @@
 """One frame's search of the map: from its words to candidates that geometry has checked."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from .config import Config
 from .confidence import CONVINCING, confidence, support
+from .config import Config
 from .features.colour import colour_distance, fused_distance
 from .geometry.matching import Matcher
-from .geometry.verification import Evidence, verify
+from .geometry.verification import Evidence, Witnesses, verify
 from .maps.keyframe import Keyframe
 from .maps.map import Map
 from .outcome import Candidate, Refusal
@@ -18,6 +19,8 @@ from .stream import Stream
 
 SETTLED = 2 * CONVINCING  # support past which no other keyframe of the visit need be tried
 COLOUR_SHORTLIST = 16
+LOOK_ALIKES = 2
+CLEARLY_NEARER = 1.5  # times the inliers
 
 
 class Search:
@@ -28,6 +31,7 @@ class Search:
         self.words = known.vocabulary.words(query.corners.descriptors)
         slots, values = known.index.query(query.corners.descriptors, self.words)
         self.scores = Scores(known.ids[slots], values)
+        self._best = self.scores.best()
 
     def overlap(self, keyframe_id: int) -> float:
         """The part of the query's features that a keyframe shows too."""
@@ -45,7 +49,9 @@ class Search:
         if eligible == 0:
             return []
         scores = self.scores.without(barred)
-        chosen = propose(scores, stream.sequence.update(scores, eligible, barred), self._map.same_visit)
+        chosen = propose(
+            scores, stream.sequence.update(scores, eligible, barred), self._map.same_visit
+        )
         chosen += [*stream.trail.expected(), *self._by_colour(recent)]
         return [n for n in dict.fromkeys(chosen) if n not in barred and n in self._map.keyframes]
 
@@ -58,7 +64,22 @@ class Search:
                 checked.append(self._judge(self._map.keyframes[number]))
             if len(checked) == self._config.max_candidates:
                 break
-        return sorted(checked, key=lambda c: (-c.confidence, -c.evidence.matches))
+        checked.sort(key=lambda c: (-c.confidence, -c.evidence.matches))
+        return self._nearest_first(checked) if checked and checked[0].confidence >= 0.5 else checked
+
+    def _nearest_first(self, checked: list[Candidate]) -> list[Candidate]:
+        """The most confident keyframe proves the visit; the one with most inliers is the nearest."""
+        best = checked[0]
+        visit = (
+            c for c in checked if not c.refusal and self._map.same_visit(c.match.id, best.match.id)
+        )
+        nearest = max(visit, key=lambda c: c.evidence.inliers)
+        if nearest.evidence.inliers < CLEARLY_NEARER * best.evidence.inliers:
+            return checked
+        return [
+            replace(nearest, confidence=best.confidence),
+            *(c for c in checked if c is not nearest),
+        ]
 
     def _by_colour(self, recent: RecentPast) -> Iterator[int]:
         """The keyframe nearest by the fused distance, among those of a like colour."""
@@ -73,25 +94,49 @@ class Search:
         alike = [n for n in self._map.colours.alike(colour) if n not in recent.keyframes]
         yield from sorted(alike[:COLOUR_SHORTLIST], key=distance)[:1]
 
+    def _witnesses(self, keyframe: Keyframe) -> Witnesses:
+        known = self._map
+        here = {
+            n
+            for start, hops in ((keyframe.id, 2), (self._stream.anchor, 1))
+            for n, _ in known.around(start, hops)
+        }
+        alike = [known.keyframes[n] for _, n in self._best if n not in here][:LOOK_ALIKES]
+        return [known.features(k) for k in known.since(keyframe)], [
+            known.features(k) for k in alike
+        ]
+
     def _judge(self, keyframe: Keyframe) -> Candidate:
         query, credit = self.query, self._stream.trail.credit(keyframe.id)
         evidence = verify(
             query.corners,
             self._map.features(keyframe),
             (query.calibration, keyframe.calibration),
-            lambda: self._map.witnesses(keyframe),
+            lambda: self._witnesses(keyframe),
             self._config,
             expected=credit > 0,
         )
         here, there = evidence.pairs.T
-        points = np.hstack([query.corners.points.take(here, 0), keyframe.corners.points.take(there, 0)])
+        points = np.hstack(
+            [query.corners.points.take(here, 0), keyframe.corners.points.take(there, 0)]
+        )
         refusal = _unproven(evidence, self._config)
         sureness = 0.0 if refusal else confidence(evidence, credit)
-        return Candidate(keyframe.frame, self.scores.of(keyframe.id), evidence, sureness, refusal, points)
+        return Candidate(
+            keyframe.frame, self.scores.of(keyframe.id), evidence, sureness, refusal, points
+        )
 
 
 def _unproven(evidence: Evidence, config: Config) -> Refusal | None:
     least, shift = config.min_inliers, config.max_vertical_shift
+    if evidence.glanced:
+        return Refusal(
+            "matching",
+            "a first glance finds too few matches:",
+            evidence.matches,
+            "match_ratio",
+            config.match_ratio,
+        )
     if evidence.matches < least:
         return Refusal("matching", "the matches number", evidence.matches, "min_inliers", least)
     if evidence.inliers < least:

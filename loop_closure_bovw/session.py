@@ -25,7 +25,9 @@ class Session:
 
     def next_frame(self, stamp_ns: int, camera: str, frame_id: str, position: int | None) -> Frame:
         stream, number = self.stream(camera), self.number * IDS_PER_SESSION + self.frames
-        frame = Frame(number, stream.frames if position is None else position, stamp_ns, camera, frame_id)
+        frame = Frame(
+            number, stream.frames if position is None else position, stamp_ns, camera, frame_id
+        )
         self.frames += 1
         stream.frames += 1
         return frame

@@ -15,9 +15,14 @@ from .geometry.solvers import Sightings, metric_pose, refined_direction
 def warm_up(config: Config) -> None:
     """Close a loop in a scratch detector with the same kind of features."""
     kept = "features", "sift_distance", "scoring", "use_colour"
-    scratch = replace(Config(memory_limit_megabytes=1), **{name: getattr(config, name) for name in kept})
+    scratch = replace(
+        Config(memory_limit_megabytes=1), **{name: getattr(config, name) for name in kept}
+    )
     rng, detector = np.random.default_rng(0), LoopDetector(scratch)
-    images = [cv2.resize(rng.integers(256, size=(24, 32, 3), dtype=np.uint8), (160, 120)) for _ in range(3)]
+    images = [
+        cv2.resize(rng.integers(256, size=(24, 32, 3), dtype=np.uint8), (160, 120))
+        for _ in range(3)
+    ]
     for second, image in enumerate([*images, images[0]]):
         detector.process(image, 10 * second * 10**9)
     rays = Camera((160, 120), (100, 100, 80, 60)).rays(rng.uniform(0, 120, (20, 2)))

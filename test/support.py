@@ -75,7 +75,9 @@ def write_images(folder, images, name="{:03d}.png"):
 
 def bovw(*arguments, code=0, **options):
     """The command, in a process of its own."""
-    done = subprocess.run([BIN / "bovw", *map(str, arguments)], capture_output=True, text=True, **options)
+    done = subprocess.run(
+        [BIN / "bovw", *map(str, arguments)], capture_output=True, text=True, **options
+    )
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -25,7 +25,11 @@ def rim(image, _):
 
 
 def text(image, number):
-    lines = {20: f"CAM 01  2026-03-14 12:00:{number:02d}", 45: "FLEET UNIT 7 NORTH GATE", 228: "REC  GPS 48.1372 N 11.5756 E"}
+    lines = {
+        20: f"CAM 01  2026-03-14 12:00:{number:02d}",
+        45: "FLEET UNIT 7 NORTH GATE",
+        228: "REC  GPS 48.1372 N 11.5756 E",
+    }
     for y, line in lines.items():
         for colour, weight in (((0, 0, 0), 4), ((255, 255, 255), 1)):
             cv2.putText(image, line, (8, y), cv2.FONT_HERSHEY_SIMPLEX, 0.55, colour, weight)
@@ -40,7 +44,10 @@ def overlaid(images, overlay):
 
 def noisy(images, seed=0, sigma=3):
     rng = np.random.default_rng(seed)
-    return [(image + rng.normal(0, sigma, image.shape)).clip(0, 255).astype(np.uint8) for image in images]
+    return [
+        (image + rng.normal(0, sigma, image.shape)).clip(0, 255).astype(np.uint8)
+        for image in images
+    ]
 
 
 def walk(scene, xs, y=0.0):
@@ -54,7 +61,9 @@ def corridor(textures, half_width=1.5, length=3.0, height=3.0):
     for number, texture in enumerate(textures):
         x, y = number // 2 * length, half_width * (-1) ** number
         panels.append(wall((x, y), (x + length, y), height, texture))
-    return Scene([*panels, wall((end, half_width), (end, -half_width), height, plain(5, 170))], SMALL)
+    return Scene(
+        [*panels, wall((end, half_width), (end, -half_width), height, plain(5, 170))], SMALL
+    )
 
 
 @pytest.mark.parametrize("overlay", [bonnet, rim, text])
@@ -72,7 +81,10 @@ def test_an_overlay_from_an_earlier_session_closes_no_loop():
     detector = LoopDetector()
     run(overlaid(lap_images()[:25], bonnet), detector=detector)
     detector.new_session()
-    assert pairs_of(run(overlaid(lap_images(0.5, seed=1), bonnet), period=0.3, detector=detector)) == []
+    assert (
+        pairs_of(run(overlaid(lap_images(0.5, seed=1), bonnet), period=0.3, detector=detector))
+        == []
+    )
 
 
 def test_a_mask_image_hides_features(tmp_path):
@@ -97,8 +109,13 @@ def test_a_parked_robot_closes_no_loop_and_stores_nothing_more(sigma):
 
 @pytest.mark.parametrize("period", [0.2, 1.0])
 def test_far_scenery_on_a_straight_road_closes_no_loop(period):
-    skyline = [wall((3000, y), (3000, y - 700), 700, facade(700 + n)) for n, y in enumerate((1050, 350, -350))]
-    houses = [wall((x, y), (x + 7, y), 6, facade(800 + x + y)) for x in range(0, 330, 9) for y in (-7, 7)]
+    skyline = [
+        wall((3000, y), (3000, y - 700), 700, facade(700 + n))
+        for n, y in enumerate((1050, 350, -350))
+    ]
+    houses = [
+        wall((x, y), (x + 7, y), 6, facade(800 + x + y)) for x in range(0, 330, 9) for y in (-7, 7)
+    ]
     images = walk(Scene(skyline + houses, SMALL), np.arange(0, 280, 3.0))
     for image in images[40:43]:  # a lorry hides the skyline for a moment
         image[20:200, 60:260] = picture(70)[:180, :200]

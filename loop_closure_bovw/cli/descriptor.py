@@ -19,10 +19,16 @@ def group() -> None:
 @click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
 @options.out("DIR", "Where the patch set goes.")
 @options.topic
-@click.option("--warp", is_flag=True, help="Take a folder's images as single photos, not as a recording.")
-@click.option("--max-patches", type=click.IntRange(1), default=400_000, help="Stop after about this many.")
+@click.option(
+    "--warp", is_flag=True, help="Take a folder's images as single photos, not as a recording."
+)
+@click.option(
+    "--max-patches", type=click.IntRange(1), default=400_000, help="Stop after about this many."
+)
 @options.seed
-def collect(inputs: tuple[Path, ...], out: Path, topic: str | None, warp: bool, max_patches: int, seed: int) -> None:
+def collect(
+    inputs: tuple[Path, ...], out: Path, topic: str | None, warp: bool, max_patches: int, seed: int
+) -> None:
     """Make a Brown-format patch set.
 
     An INPUT is a recording, a folder with images and homographies (H1to2p ...), a single image,
@@ -34,7 +40,9 @@ def collect(inputs: tuple[Path, ...], out: Path, topic: str | None, warp: bool, 
     from ..patches.collect import collect
 
     scenes = scenes_in(inputs, topic, warp, seed)
-    claim_folder(out, "collect", ("patches*.bmp", "info.txt", "interest.txt", "m50_*.txt", "roc.png"))
+    claim_folder(
+        out, "collect", ("patches*.bmp", "info.txt", "interest.txt", "m50_*.txt", "roc.png")
+    )
     patches, pairs = collect(progress(scenes, None, "collecting", "scene"), out, seed, max_patches)
     click.echo(f"Wrote {patches} patches and {pairs} pairs to {out}")
 
@@ -58,18 +66,29 @@ def train(folders: tuple[Path, ...], out: Path, steps: int, seed: int) -> None:
         raise BovwError(f"{out} exists and is not a descriptor; choose another --out") from None
     sets = [PatchSet(folder) for folder in folders]
     out.parent.mkdir(parents=True, exist_ok=True)
-    pattern = train(sets, seed, steps, lambda all_steps: progress(all_steps, steps, "training", "step"))
+    pattern = train(
+        sets, seed, steps, lambda all_steps: progress(all_steps, steps, "training", "step")
+    )
     out.write_text(pattern.to_json())
     click.echo(f"Wrote {out}")
 
 
 @group.command()
 @click.argument("folder", type=PATH, metavar="PATCH_DIR")
-@click.option("--descriptor", default="", metavar="FILE", help="From train. By default the shipped one.")
+@click.option(
+    "--descriptor", default="", metavar="FILE", help="From train. By default the shipped one."
+)
 @click.option("--pairs", type=PATH, metavar="FILE", help="Which m50 list of pairs to use.")
-@click.option("--plot", type=PATH, metavar="FILE", help="The ROC plot. By default roc.png beside the patches, if that can be written.")
+@click.option(
+    "--plot",
+    type=PATH,
+    metavar="FILE",
+    help="The ROC plot. By default roc.png beside the patches, if that can be written.",
+)
 @options.as_json
-def evaluate(folder: Path, descriptor: str, pairs: Path | None, plot: Path | None, as_json: bool) -> None:
+def evaluate(
+    folder: Path, descriptor: str, pairs: Path | None, plot: Path | None, as_json: bool
+) -> None:
     """Give FPR95 for ours, ORB and SIFT on the same pairs."""
     import os
 
@@ -82,8 +101,13 @@ def evaluate(folder: Path, descriptor: str, pairs: Path | None, plot: Path | Non
         plot_roc(results, plot := plot or folder / "roc.png")
         click.echo(f"ROC plot: {plot}", err=True)
     if as_json:
-        figures = {key: {name: getattr(r, key) for name, r in results.items()} for key in ("fpr95", "coverage")}
+        figures = {
+            key: {name: getattr(r, key) for name, r in results.items()}
+            for key in ("fpr95", "coverage")
+        }
         click.echo(json.dumps(figures | {"pairs": len(results["learned"].matching)}, indent=2))
         return
     for name, result in results.items():
-        click.echo(f"{name:<8} FPR95 {result.fpr95:6.2%}   over {result.coverage:.0%} of the patch's width")
+        click.echo(
+            f"{name:<8} FPR95 {result.fpr95:6.2%}   over {result.coverage:.0%} of the patch's width"
+        )

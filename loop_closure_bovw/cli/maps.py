@@ -27,7 +27,9 @@ def info(file: Path, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(facts, indent=2))
         return
-    sessions = {f"session {s['session']}": f"{s['keyframes']} keyframes" for s in facts.pop("sessions")}
+    sessions = {
+        f"session {s['session']}": f"{s['keyframes']} keyframes" for s in facts.pop("sessions")
+    }
     settings = facts.pop("settings")
     for name, value in (facts | sessions | settings).items():
         click.echo(f"{name:<24}{value}")

@@ -23,7 +23,12 @@ MAX_PHOTOS = 100  # all pairs are compared
     help="Fused distance within which keyframes are one place. Lower gives smaller places.",
 )
 def places(
-    source: Path, out: Path, params: Path | None, settings: tuple[str, ...], topic: str | None, max_distance: float
+    source: Path,
+    out: Path,
+    params: Path | None,
+    settings: tuple[str, ...],
+    topic: str | None,
+    max_distance: float,
 ) -> None:
     """Group a recording's keyframes into places."""
     from ..config.files import load_config
@@ -32,7 +37,9 @@ def places(
 
     config = load_config(params, settings)
     count, keyframes = places(open_recording(source, config, topic), config, out, max_distance)
-    click.echo(f"{count} places among {keyframes} keyframes: {out / 'places.csv'}, {out / 'places.jpg'}")
+    click.echo(
+        f"{count} places among {keyframes} keyframes: {out / 'places.csv'}, {out / 'places.jpg'}"
+    )
 
 
 @click.command("odd-one-out")
@@ -45,7 +52,11 @@ def odd_one_out(paths: tuple[str, ...], params: Path | None, settings: tuple[str
     from ..recordings.folders import read_picture
 
     if len(paths) > MAX_PHOTOS:
-        raise BovwError(f"{len(paths)} photos are more than the limit of {MAX_PHOTOS}; try bovw places")
+        raise BovwError(
+            f"{len(paths)} photos are more than the limit of {MAX_PHOTOS}; try bovw places"
+        )
 
-    for position in odd_ones_out((read_picture(Path(path)) for path in paths), load_config(params, settings)):
+    for position in odd_ones_out(
+        (read_picture(Path(path)) for path in paths), load_config(params, settings)
+    ):
         click.echo(paths[position])

@@ -46,8 +46,14 @@ def replay(
     from ..recordings.opening import open_recording
 
     config = load_config(params, settings).updated({"map_file": map_file} if map_file else {})
-    summary = replay([open_recording(path, config, topic, odometry) for path in inputs], config, out)
-    click.echo("{loops} loops ({published_loops} published) in {frames} frames; {keyframes} keyframes".format(**summary))
+    summary = replay(
+        [open_recording(path, config, topic, odometry) for path in inputs], config, out
+    )
+    click.echo(
+        "{loops} loops ({published_loops} published) in {frames} frames; {keyframes} keyframes".format(
+            **summary
+        )
+    )
     click.echo(f"Report: {out / 'report.html'}")
     if summary["interrupted"]:
         click.echo("Interrupted; the results so far are kept.", err=True)
@@ -56,7 +62,13 @@ def replay(
 
 @click.command()
 @click.argument("run", type=PATH, metavar="RUN_DIR")
-@click.option("--truth", type=PATH, required=True, metavar="FILE", help="Revisits, pairs, a loop matrix or poses.")
+@click.option(
+    "--truth",
+    type=PATH,
+    required=True,
+    metavar="FILE",
+    help="Revisits, pairs, a loop matrix or poses.",
+)
 @options.limits
 @options.as_json
 def evaluate(run: Path, truth: Path, as_json: bool, **limits: Any) -> None:
@@ -75,13 +87,21 @@ def evaluate(run: Path, truth: Path, as_json: bool, **limits: Any) -> None:
         click.echo(json.dumps(score.figures(), indent=2))
         return
     for name, value in score.figures().items():
-        shown = f"{value:.3f}" if "confidence" in name else f"{value:.1%}" if isinstance(value, float) else value
+        shown = (
+            f"{value:.3f}"
+            if "confidence" in name
+            else f"{value:.1%}"
+            if isinstance(value, float)
+            else value
+        )
         click.echo(f"{name.replace('_', ' ').replace('full', '100%'):<27}{shown:>7}")
 
 
 @click.command()
 @click.argument("source", type=PATH, metavar="INPUT")
-@click.option("--truth", type=PATH, metavar="FILE", help="As for evaluate. Without it, --odometry stands in.")
+@click.option(
+    "--truth", type=PATH, metavar="FILE", help="As for evaluate. Without it, --odometry stands in."
+)
 @options.out("PARAMS_FILE", "The params file to write.")
 @options.parameters
 @options.topic
@@ -113,7 +133,9 @@ def tune(
     elif recording.odometry:
         known = from_odometry(recording, cache.stamps(base), Limits(**limits, drift=ODOMETRY_DRIFT))
     else:
-        raise BovwError("to tell true loops from false, tune needs --truth FILE or --odometry FILE|TOPIC")
+        raise BovwError(
+            "to tell true loops from false, tune needs --truth FILE or --odometry FILE|TOPIC"
+        )
     result = tune(base, known, cache.claims)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(HEADING + params_text(result.config), encoding="utf-8")
@@ -142,6 +164,8 @@ def optimize(run: Path) -> None:
     """Correct a run's odometry with its loops. Needs GTSAM."""
     from ..offline.optimize import optimize
 
-    line = "{poses} poses and {loops} loops; the largest correction is {largest_correction_metres} m"
+    line = (
+        "{poses} poses and {loops} loops; the largest correction is {largest_correction_metres} m"
+    )
     click.echo(line.format(**optimize(run)))
     click.echo(f"Wrote {run / 'optimized.txt'} and {run / 'optimized.png'}")

@@ -53,7 +53,11 @@ def params_text(config: Config) -> str:
         for name, declared in parameters_of(section).items():
             words = f"{declared.meaning} {declared.allowed}".strip()
             comment = textwrap.wrap(words, 96, initial_indent="    # ", subsequent_indent="    # ")
-            lines += ["", *comment, f"    {name}: {json.dumps(getattr(config, name), ensure_ascii=False)}"]
+            lines += [
+                "",
+                *comment,
+                f"    {name}: {json.dumps(getattr(config, name), ensure_ascii=False)}",
+            ]
     return "\n".join(lines) + "\n"
 
 
@@ -89,7 +93,11 @@ def _typed(values: dict[Any, Any]) -> dict[str, Any]:
     """Without ROS's own keys. PyYAML takes 1e-3 for text, where ROS reads a number."""
     typed = {str(name): value for name, value in values.items() if not is_ros_key(str(name))}
     for name, value in typed.items():
-        if isinstance(value, str) and name in PARAMETERS and type(PARAMETERS[name].default) is float:
+        if (
+            isinstance(value, str)
+            and name in PARAMETERS
+            and type(PARAMETERS[name].default) is float
+        ):
             with suppress(ValueError):
                 typed[name] = float(value)
     return typed

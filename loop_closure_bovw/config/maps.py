@@ -19,7 +19,6 @@ class MapConfig:
     freeze_vocabulary: bool = parameter(False, "Split no more words.")
     memory_limit_megabytes: float = parameter(
         1000.0,
-        "Memory for keyframes and their index. Past it the most redundant keyframes are "
-        "forgotten.",
+        "Memory for keyframes and their index. Past it the most redundant keyframes are forgotten.",
         (1.0, 200000.0),
     )

@@ -41,7 +41,9 @@ class View:
 def make_extractor(config: Config, pattern: Pattern | None = None) -> Extractor:
     """The extractor that the `features` parameter names."""
     if config.features == "learned":
-        return LearnedExtractor(pattern or load_pattern(config.descriptor_file), config.max_features)
+        return LearnedExtractor(
+            pattern or load_pattern(config.descriptor_file), config.max_features
+        )
     return OpenCvExtractor(config.features, config.max_features)
 
 
@@ -81,7 +83,9 @@ class Eye:
             moved = self._watcher.moved(levels[LEVEL], time_ns)
         size = image.shape[1], image.shape[0]
         features = self._extractor.extract(levels, size, self._allowed(self._watcher))
-        colour = colour_signature(image, self._config.colour_bins) if self._config.use_colour else None
+        colour = (
+            colour_signature(image, self._config.colour_bins) if self._config.use_colour else None
+        )
         return View(features, moved, colour)
 
     def _allowed(self, watcher: MotionWatcher) -> np.ndarray | None:

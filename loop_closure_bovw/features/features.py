@@ -1,6 +1,6 @@
 """The features of one image."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,7 +29,8 @@ class Features:
 
     def described(self, descriptors: np.ndarray) -> "Features":
         """The same corners with these descriptors."""
-        return replace(self, descriptors=descriptors)
+        about = self.upright_count, self.image_size, self.pixel_size
+        return Features(self.points, self.levels, self.angles, descriptors, *about)
 
     @property
     def upright(self) -> np.ndarray:

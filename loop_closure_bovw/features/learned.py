@@ -4,7 +4,7 @@ import numpy as np
 
 from .corners import find_corners
 from .describer import Describer, SummedImage
-from .features import LEVEL_SCALE, Features
+from .features import Features
 from .pattern import Pattern
 from .pyramid import LEVELS, rescaled
 

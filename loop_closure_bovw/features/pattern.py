@@ -47,7 +47,9 @@ class Pattern:
 
     def to_json(self) -> str:
         arrays = {f.name: getattr(self, f.name) for f in fields(self)}
-        lists = {k: (v if v.dtype == np.int32 else v.astype(float).round(4)) for k, v in arrays.items()}
+        lists = {
+            k: (v if v.dtype == np.int32 else v.astype(float).round(4)) for k, v in arrays.items()
+        }
         content = {"format": FORMAT, **{name: values.tolist() for name, values in lists.items()}}
         return json.dumps(content, separators=(",", ":")) + "\n"
 

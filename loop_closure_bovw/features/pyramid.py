@@ -11,6 +11,8 @@ from .features import LEVEL_SCALE
 WORKING_AREA = 140_000
 MAX_ENLARGEMENT = 2.0
 LEVELS = 5
+# Lifts the shadows, so that a lamp or a window does not drown the rest of a patch.
+_TONE = (255 * np.linspace(0, 1, 256) ** 0.6).round().astype(np.uint8)
 
 
 def working_image(image: np.ndarray) -> np.ndarray:
@@ -22,7 +24,7 @@ def working_image(image: np.ndarray) -> np.ndarray:
     # Bilinear steps of at most two do not alias, and cost far less than INTER_AREA.
     while image.shape[1] > 2 * size[0]:
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
-    return cv2.resize(image, size)
+    return cv2.LUT(cv2.resize(image, size), _TONE)
 
 
 def grey(image: np.ndarray) -> np.ndarray:

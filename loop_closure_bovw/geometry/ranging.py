@@ -27,12 +27,18 @@ def sightings(
     rays, noise = [], []
     for features, camera, corners in zip((query, match), cameras, pairs.T, strict=True):
         rays.append(camera.rays(features.points.take(corners, axis=0)))
-        pixels = CORNER_NOISE * features.pixel_size * LEVEL_SCALE ** features.levels[corners].astype(float)
+        pixels = (
+            CORNER_NOISE
+            * features.pixel_size
+            * LEVEL_SCALE ** features.levels[corners].astype(float)
+        )
         noise.append(pixels / camera.focal)
     return Sightings(rays[0], rays[1], np.hypot(*noise))
 
 
-def from_depth(features: Features, camera: Camera, depth: np.ndarray, per_metre: float) -> np.ndarray:
+def from_depth(
+    features: Features, camera: Camera, depth: np.ndarray, per_metre: float
+) -> np.ndarray:
     """From a registered depth image of any size: floats in metres, or integers."""
     height, width = depth.shape[:2]
     spots = (features.points + 0.5) * np.divide((width, height), features.image_size)
@@ -64,7 +70,13 @@ def from_stereo(
         one, other = map(grey, images)
         other = cv2.convertScaleAbs(other, alpha=cv2.mean(one)[0] / max(cv2.mean(other)[0], 1))
         there, aligned, _ = cv2.calcOpticalFlowPyrLK(
-            one, other, here, there, winSize=(11, 11), maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+            one,
+            other,
+            here,
+            there,
+            winSize=(11, 11),
+            maxLevel=0,
+            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         )
         found = aligned.ravel() > 0
     noise = np.full(len(pairs), STEREO_NOISE / cameras[0].focal)
@@ -85,7 +97,9 @@ def from_motion(seen: Sightings, match_T_query: np.ndarray) -> tuple[np.ndarray,
         return None
     start = transform(match_T_query[:3, :3], match_T_query[:3, 3] / length)
     pose, _, errors = refined_direction(seen, start)
-    if (errors < OUTLIER).mean() < 0.6 or np.linalg.norm(step_between(start, pose)) > MAX_ODOMETRY_MISS:
+    if (errors < OUTLIER).mean() < 0.6 or np.linalg.norm(
+        step_between(start, pose)
+    ) > MAX_ODOMETRY_MISS:
         return None
     pose[:3, 3] *= length
     return _both_ends(seen, pose)

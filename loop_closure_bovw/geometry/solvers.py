@@ -96,7 +96,9 @@ def monocular_pose(seen: Sightings, planar: bool) -> Pose:
     return Pose("direction", pose, covariance)
 
 
-def refined_direction(seen: Sightings, start: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def refined_direction(
+    seen: Sightings, start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A pose with a unit translation, its covariance, and (M,) errors in standard deviations."""
     pose, covariance, errors = _refined(
         start, lambda at: _epipolar_equations(at, seen.query, seen.match, seen.noise)
@@ -154,7 +156,12 @@ def _perspective(seen: Sightings, ranges: np.ndarray) -> np.ndarray | None:
     threshold = 2 * OUTLIER * float(seen.noise.mean())
     try:
         *_, inliers = cv2.solvePnPRansac(
-            points, flat, *plain, iterationsCount=40, reprojectionError=threshold, flags=cv2.SOLVEPNP_AP3P
+            points,
+            flat,
+            *plain,
+            iterationsCount=40,
+            reprojectionError=threshold,
+            flags=cv2.SOLVEPNP_AP3P,
         )
         rows = inliers.ravel()
         _, turn, shift = cv2.solvePnP(points[rows], flat[rows], *plain, flags=cv2.SOLVEPNP_SQPNP)
@@ -170,7 +177,9 @@ def _directions(seen: Sightings, planar: bool) -> list[np.ndarray]:
         if planar:
             matrix, _ = cv2.findHomography(here, there)
             _, turns, shifts, _ = cv2.decomposeHomographyMat(matrix, np.eye(3))
-            motions = [(r, t / np.linalg.norm(t)) for r, t in zip(turns, shifts, strict=True) if t.any()]
+            motions = [
+                (r, t / np.linalg.norm(t)) for r, t in zip(turns, shifts, strict=True) if t.any()
+            ]
         else:
             matrix, _ = cv2.findEssentialMat(here, there, np.eye(3), cv2.RANSAC, 0.95, threshold, 8)
             *turns, shift = cv2.decomposeEssentialMat(matrix[:3])
@@ -212,7 +221,9 @@ def _dot(a: tuple[float, ...], b: tuple[float, ...]) -> float:
 
 
 @kernel
-def _accumulate(system: np.ndarray, slope: tuple[float, ...], residual: float, weight: float) -> None:
+def _accumulate(
+    system: np.ndarray, slope: tuple[float, ...], residual: float, weight: float
+) -> None:
     """Add one equation to the (7, 6) information matrix with the gradient below it."""
     for i in range(6):
         system[6, i] += weight * slope[i] * residual
@@ -237,7 +248,9 @@ def _point_equations(
         plain = size * noise[n] ** 2
         unsure = plain + (_dot(along, ray) * ranges[n, 1]) ** 2
         off, on = _dot(across, point), _dot(along, point)
-        errors[n] = math.sqrt(off * off / plain + on * on / unsure) if _dot(seen, point) > 0 else 1e3
+        errors[n] = (
+            math.sqrt(off * off / plain + on * on / unsure) if _dot(seen, point) > 0 else 1e3
+        )
         robust = 1 / (1 + (errors[n] / 2) ** 2)
         for axis, miss, variance in ((across, off, plain), (along, on, unsure)):
             slope = (-axis[0], -axis[1], -axis[2]) + _cross(axis, point)  # noqa: RUF005

@@ -7,7 +7,7 @@ import numpy as np
 
 MIN_MATCHES = 8
 MIN_FORWARD = 0.15  # of a unit ray; a flat image cannot hold rays further from the axis
-MAX_ITERATIONS = 300
+MAX_ITERATIONS = 120
 PLANAR_SHARE = 0.8  # of the matches; a homography that explains them needs no rival
 MAX_STRETCH = 4.0  # of a homography, in any direction, where its inliers lie
 

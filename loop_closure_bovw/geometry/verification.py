@@ -15,12 +15,15 @@ from .matching import Matcher
 from .two_view import MIN_FORWARD, fit_homography, fit_two_views
 
 GLANCE = 0.4  # of the features, matched at a sixth of the cost of all
-MIN_GLIMPSED = 9  # matches
+MIN_GLIMPSED = 0.025  # matches per corner; revisits that convince on their own have far more
 SAME_SPOT = 6.0  # working pixels within which inliers count once
 REGION = 25.0  # working pixels around an inlier that it speaks for
 RARITY_SAMPLE = 48  # inliers
 RARITY_SLACK = 5  # bits by which a match elsewhere may be worse and still be a rival
 
+
+# Views of other places: some from the way since the keyframe, and some that look most alike.
+Witnesses = tuple[list[Features], list[Features]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,29 +31,34 @@ class Evidence:
     matches: int = 0  # that passed the ratio test, cross-check and their neighbours
     inliers: int = 0  # of RANSAC, close ones counted once
     model: str = "none"
-    rarity: float = 0.0  # part of the inliers that match nothing as well elsewhere in the map
+    rarity: float = 0.0  # part of the inliers that a view of another place does not match as well
     spread: float = 0.0  # 1 when the inliers lie all over the views' overlap, near 0 in one spot
     distance: float = 0.0  # mean, in bits, between the descriptors of an inlier
     vertical_shift: float = 0.0  # median, as a part of the image height
     # (M, 2) corner numbers of all inliers, in the query and in the keyframe
-    pairs: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int32), compare=False)
+    pairs: np.ndarray = field(
+        default_factory=lambda: np.empty((0, 2), np.int32), compare=False, repr=False
+    )
+    glanced: bool = False  # only a part of the features was matched, and gave too little
 
 
 def verify(
     query: Features,
     other: Features,
     cameras: tuple[Camera | None, Camera | None],
-    witnesses: Callable[[], list[Features]],
+    witnesses: Callable[[], Witnesses],
     config: Config,
     expected: bool = True,
 ) -> Evidence:
-    """Match two views and fit a model. `witnesses` gives views of other places.
+    """Match two views and fit a model.
 
     Most candidates are wrong, so one that is not `expected` must first pass a glance.
     """
     matcher = Matcher.of(config)
-    if not expected and (glimpsed := len(matcher.match(query, other, GLANCE))) < MIN_GLIMPSED:
-        return Evidence(glimpsed)
+    if not expected:
+        glimpsed = len(matcher.match(query, other, GLANCE))
+        if glimpsed < MIN_GLIMPSED * min(len(query), len(other)):
+            return Evidence(glimpsed, glanced=True)
     pairs = matcher.match(query, other)
     matches = len(pairs)
     if matches < config.min_inliers:
@@ -84,6 +92,7 @@ def _working(features: Features) -> np.ndarray:
 
 
 def _working_size(features: Features) -> tuple[float, float]:
+    """The part of the inliers that a witness does not show, and their mean distance in bits."""
     width, height = features.image_size
     return width / features.pixel_size, height / features.pixel_size
 
@@ -93,7 +102,9 @@ def _flat(features: Features, corners: np.ndarray, camera: Camera | None) -> np.
     points = features.points.take(corners, axis=0)
     if camera is not None and (camera.model == "equidistant" or any(camera.distortion)):
         rays = camera.rays(points)
-        points = camera.focal * rays[:, :2] / np.where(rays[:, 2:] > MIN_FORWARD, rays[:, 2:], np.nan)
+        points = (
+            camera.focal * rays[:, :2] / np.where(rays[:, 2:] > MIN_FORWARD, rays[:, 2:], np.nan)
+        )
     return (points / features.pixel_size).astype(np.float32)
 
 
@@ -110,8 +121,9 @@ def _spread(corners: np.ndarray, here: np.ndarray, there: np.ndarray, other: Fea
 
 
 def _rarity(
-    query: Features, other: Features, pairs: np.ndarray, witnesses: list[Features], l1: bool
+    query: Features, other: Features, pairs: np.ndarray, witnesses: Witnesses, l1: bool
 ) -> tuple[float, float]:
+    """The part of the inliers that a witness does not show, and their mean distance in bits."""
     sample = pairs[:: -(-len(pairs) // RARITY_SAMPLE)]
     own = query.first_kind.take(sample[:, 0], axis=0)
     partner = other.first_kind.take(sample[:, 1], axis=0)
@@ -119,8 +131,16 @@ def _rarity(
     turned = np.flatnonzero((sample < (len(query.oriented), len(other.oriented))).all(axis=1))
     rolled = query.oriented[sample[turned, 0]], other.oriented[sample[turned, 1]]
     gaps[turned] = np.minimum(gaps[turned], _row_distances(*rolled, l1))
-    seen = [_nearest_distances(own, w.first_kind, l1) <= gaps + RARITY_SLACK for w in witnesses]
-    return 1 - float(np.mean(seen or 0)), float(gaps.mean())
+    on_the_way, alike = (
+        sorted(
+            float((_nearest_distances(own, w.first_kind, l1) <= gaps + RARITY_SLACK).mean())
+            for w in views
+        )
+        for views in witnesses
+    )
+    # The view on the way that shows most may be another visit to this very place.
+    seen = on_the_way[:2] + alike
+    return 1 - sum(seen) / max(len(seen), 1), float(gaps.mean())
 
 
 @kernel

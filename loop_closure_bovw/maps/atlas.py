@@ -118,12 +118,17 @@ class Atlas:
             needed = math.ceil(file.keyframe_count * each / 1e6)
             raise BovwError(f"{file.path} needs memory_limit_megabytes of at least {needed}")
         self.map.restore(file.keyframes())
-        self._sessions = sorted({*file.sessions, *(k.frame.session for k in self.map.keyframes.values())})
+        self._sessions = sorted(
+            {*file.sessions, *(k.frame.session for k in self.map.keyframes.values())}
+        )
 
     def _content(self) -> Iterator[list[writer.Statement]]:
         yield from map(writer.session_statements, self._sessions)
         yield writer.split_statements(0, self.map.vocabulary.splits())
         for keyframe in self.map.keyframes.values():
             descriptors = self.map.index.descriptors(keyframe.slot)
-            words, links = self.map.vocabulary.words(descriptors), {keyframe.id: keyframe.neighbours}
+            words, links = (
+                self.map.vocabulary.words(descriptors),
+                {keyframe.id: keyframe.neighbours},
+            )
             yield writer.change_statements(Change.of(keyframe, descriptors, words, None, links))

@@ -67,7 +67,11 @@ class Settings:
     def from_rows(cls, rows: dict[str, str], source: object) -> "Settings":
         checked = Config().updated({name: json.loads(rows[name]) for name in FIXED})
         learned = checked.features == "learned"
-        pattern = Pattern.from_json(rows["descriptor"], f"the descriptor in {source}") if learned else None
+        pattern = (
+            Pattern.from_json(rows["descriptor"], f"the descriptor in {source}")
+            if learned
+            else None
+        )
         return cls({name: getattr(checked, name) for name in FIXED}, pattern)
 
     def rows(self) -> dict[str, str]:
@@ -106,7 +110,9 @@ def read_keyframe(row: tuple[Any, ...], binary: bool) -> tuple[Keyframe, np.ndar
     words = _array(rest[3], np.uint32, -1)
     descriptors = _array(rest[4], kind, len(words), width_of)
     fits = upright in (0, len(points)) and 0 < len(points) <= len(words) <= upright + len(points)
-    if not (fits and min(width, height, pixel_size) > 0 and 0 <= points.max() < 1e6 > -points.min()):
+    if not (
+        fits and min(width, height, pixel_size) > 0 and 0 <= points.max() < 1e6 > -points.min()
+    ):
         raise ValueError(f"keyframe {number} is unsound")
     keyframe = Keyframe(
         Frame(number, int(position), int(stamp), str(camera), str(frame_id)),

@@ -43,13 +43,17 @@ class Keyframe:
     slot: int = -1  # in the inverted file
 
     @classmethod
-    def of(cls, frame: Frame, view: View, sensors: Sensors, time_ns: int, travelled: float) -> "Keyframe":
+    def of(
+        cls, frame: Frame, view: View, sensors: Sensors, time_ns: int, travelled: float
+    ) -> "Keyframe":
         odometry, mounting = (
             None if pose is None else np.array(pose, np.float64)
             for pose in (sensors.odom_T_body, sensors.body_T_camera)
         )
         camera, colour = sensors.calibration, view.colour
-        return cls(frame, view.features, time_ns, camera, None, odometry, mounting, travelled, colour)
+        return cls(
+            frame, view.features, time_ns, camera, None, odometry, mounting, travelled, colour
+        )
 
     @property
     def id(self) -> int:

@@ -70,10 +70,16 @@ class Map:
         room = max(self.capacity * stride // POSTINGS_PER_SPLIT, len(splits[0]) if splits else 0)
         word_size = None if config.freeze_vocabulary else WORD_SIZE
         try:
-            self.vocabulary = Vocabulary(room, config.features != "sift", config.sift_distance == "l1")
-            self.index = InvertedFile(self.vocabulary, self.capacity, stride, config.scoring, word_size)
+            self.vocabulary = Vocabulary(
+                room, config.features != "sift", config.sift_distance == "l1"
+            )
+            self.index = InvertedFile(
+                self.vocabulary, self.capacity, stride, config.scoring, word_size
+            )
         except MemoryError:
-            raise BovwError(f"memory_limit_megabytes {limit} is more than this computer has") from None
+            raise BovwError(
+                f"memory_limit_megabytes {limit} is more than this computer has"
+            ) from None
         if splits:
             self.vocabulary.extend(*splits)
         self.ids = np.zeros(self.capacity, np.int64)  # by slot
@@ -125,9 +131,10 @@ class Map:
                     raise ValueError(f"the links of keyframe {number} are unsound")
         self._rank(set(self.keyframes))
 
-    def around(self, start: int, hops: int) -> Iterator[tuple[int, int]]:
+    def around(self, start: int | None, hops: int) -> Iterator[tuple[int, int]]:
         """The ids within so many links of a keyframe, itself first, each with its distance."""
-        seen, edge = {start}, [start] if start in self.keyframes else []
+        edge = [start] if start is not None and start in self.keyframes else []
+        seen = set(edge)
         for hop in range(hops + 1):
             yield from ((number, hop) for number in edge)
             if hop < hops:
@@ -139,12 +146,12 @@ class Map:
         apart = bisect.bisect(self._order, a) - bisect.bisect(self._order, b)
         return abs(apart) <= VISIT_KEYFRAMES and a // IDS_PER_SESSION == b // IDS_PER_SESSION
 
-    def witnesses(self, keyframe: Keyframe) -> list[Features]:
-        """Views from the way between a keyframe and now. What they show too proves no revisit."""
+    def since(self, keyframe: Keyframe) -> list[Keyframe]:
+        """Up to three keyframes from the way between this one and now."""
         first = bisect.bisect(self._order, keyframe.id)
         between = len(self._order) - first
         picks = {first + between * quarter // 4 for quarter in (1, 2, 3) if between}
-        return [self.features(self.keyframes[self._order[pick]]) for pick in picks]
+        return [self.keyframes[self._order[pick]] for pick in sorted(picks)]
 
     def _index(self, keyframe: Keyframe, slot: int, words: np.ndarray) -> None:
         descriptors = keyframe.corners.descriptors

@@ -43,7 +43,9 @@ class MapReader:
             yield fmt.read_keyframe(row, self._binary)
 
     def info(self) -> dict[str, Any]:
-        by_session = f"SELECT id / {IDS_PER_SESSION}, count(*) FROM states WHERE NOT forgotten GROUP BY 1"
+        by_session = (
+            f"SELECT id / {IDS_PER_SESSION}, count(*) FROM states WHERE NOT forgotten GROUP BY 1"
+        )
         counts = dict(self._connection.execute(by_session))
         splits = self._one("SELECT total(length(words)) FROM splits") // 4
         return {

@@ -41,7 +41,10 @@ def change_statements(change: Change) -> list[Statement]:
     return [
         (fmt.INSERT_KEYFRAME, row),
         *(("REPLACE INTO states VALUES (?, ?, ?)", state) for state in states),
-        *(("REPLACE INTO ranges VALUES (?, ?)", (n, r.tobytes())) for n, r in change.ranges.items()),
+        *(
+            ("REPLACE INTO ranges VALUES (?, ?)", (n, r.tobytes()))
+            for n, r in change.ranges.items()
+        ),
     ]
 
 

@@ -35,7 +35,10 @@ class Cache:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._recording = recording
         code = [p for p in Path(__file__).parents[1].rglob("*") if p.suffix in (".py", ".json")]
-        self._identity = [recording.topic, _stats([recording.path, *recording.path.rglob("*"), *code])]
+        self._identity = [
+            recording.topic,
+            _stats([recording.path, *recording.path.rglob("*"), *code]),
+        ]
         self._calibration = next((shot.sensors.calibration for shot in recording.shots()), None)
 
     def stamps(self, config: Config) -> list[int]:
@@ -46,7 +49,12 @@ class Cache:
         config = replace(config, min_confidence=0.0, map_file="", localise_only=False)
         path = self._path(config, tuple(PARAMETERS), ".json")
         if not path.exists():
-            detector, sensors, index, claims = LoopDetector(config), Sensors(self._calibration), {}, []
+            detector, sensors, index, claims = (
+                LoopDetector(config),
+                Sensors(self._calibration),
+                {},
+                [],
+            )
             for stamp, view in self._views(config):
                 outcome = detector.process(view, stamp, sensors)
                 index[outcome.frame.id] = len(index)
@@ -54,7 +62,9 @@ class Cache:
                     claims.append((index[loop.query.id], index[loop.match.id], loop.confidence))
             with self._writing(path) as file:
                 file.write(json.dumps(claims).encode())
-        return [(query, match, confidence) for query, match, confidence in json.loads(path.read_text())]
+        return [
+            (query, match, confidence) for query, match, confidence in json.loads(path.read_text())
+        ]
 
     def _views(self, config: Config) -> Iterator[tuple[int, View | None]]:
         path = self._path(config, EYE_PARAMETERS, ".views")
@@ -63,7 +73,11 @@ class Cache:
             with self._writing(path) as file:
                 for frame in frames_of(self._recording, config):
                     usable = not isinstance(frame.image, BovwError) and not image_fault(frame.image)
-                    _save(file, frame.stamp_ns, eye.look(frame.image, frame.stamp_ns) if usable else None)
+                    _save(
+                        file,
+                        frame.stamp_ns,
+                        eye.look(frame.image, frame.stamp_ns) if usable else None,
+                    )
         path.touch()
         with path.open("rb") as file:
             while file.peek(1):
@@ -93,16 +107,22 @@ class Cache:
 
 def _stats(paths: list[Path]) -> str:
     files = sorted(path.resolve() for path in paths if path.is_file())
-    return hashlib.sha256(repr([(p, p.stat().st_size, p.stat().st_mtime_ns) for p in files]).encode()).hexdigest()
+    return hashlib.sha256(
+        repr([(p, p.stat().st_size, p.stat().st_mtime_ns) for p in files]).encode()
+    ).hexdigest()
 
 
 def _save(file: BinaryIO, stamp_ns: int, view: View | None) -> None:
     arrays, about = [], None
     if view:
         f = view.features
-        arrays = [f.points, f.levels, f.angles, f.descriptors] + ([] if view.colour is None else [view.colour])
+        arrays = [f.points, f.levels, f.angles, f.descriptors] + (
+            [] if view.colour is None else [view.colour]
+        )
         about = f.upright_count, f.image_size, f.pixel_size, view.moved
-    file.write(json.dumps([stamp_ns, about, [(a.dtype.str, a.shape) for a in arrays]]).encode() + b"\n")
+    file.write(
+        json.dumps([stamp_ns, about, [(a.dtype.str, a.shape) for a in arrays]]).encode() + b"\n"
+    )
     file.writelines(array.tobytes() for array in arrays)
 
 
@@ -111,7 +131,9 @@ def _load(file: BinaryIO) -> tuple[int, View | None]:
     if about is None:
         return stamp_ns, None
     points, levels, angles, descriptors, *colour = (
-        np.frombuffer(bytearray(file.read(np.dtype(kind).itemsize * int(np.prod(shape)))), kind).reshape(shape)
+        np.frombuffer(
+            bytearray(file.read(np.dtype(kind).itemsize * int(np.prod(shape)))), kind
+        ).reshape(shape)
         for kind, shape in layouts
     )
     upright, (width, height), pixel_size, moved = about

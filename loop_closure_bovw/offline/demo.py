@@ -24,16 +24,22 @@ BAG, TRUTH = "drive", "groundtruth.txt"
 def demo(out: Path) -> Iterator[str]:
     """Does the work, and yields the lines to print."""
     config, bag = Config(), out / BAG
-    claim_folder(out, "replay", RESULTS, keep=(bag, out / TRUTH) if (bag / "drive.db3").is_file() else ())
+    claim_folder(
+        out, "replay", RESULTS, keep=(bag, out / TRUTH) if (bag / "drive.db3").is_file() else ()
+    )
     if bag.exists():
         if {path.name for path in bag.iterdir()} != {"drive.db3", "metadata.yaml"}:
             raise BovwError(f"{bag} holds other files; choose another --out")
         shutil.rmtree(bag)
     truth = drive.laps(1.4)
     drive.write_bag(bag, drive.block(), truth, drive.drifted(truth))
-    write_trajectory(out / TRUTH, [drive.START_NS + n * drive.PERIOD_NS for n in range(len(truth))], truth)
+    write_trajectory(
+        out / TRUTH, [drive.START_NS + n * drive.PERIOD_NS for n in range(len(truth))], truth
+    )
     yield f"Rendered {len(truth)} frames of a drive around a block into the bag {bag}"
-    summary = replay([open_recording(bag, config, odometry="/odom")], config, out, keep=(bag, out / TRUTH))
+    summary = replay(
+        [open_recording(bag, config, odometry="/odom")], config, out, keep=(bag, out / TRUTH)
+    )
     yield f"Found {summary['loops']} loops; a node would have published these:"
     for row in csv_rows(out / "loops.csv"):
         if row["published"] == "true":

@@ -47,7 +47,9 @@ def score(truth: Truth, loops: Iterable[Claim], refused: Iterable[Claim] = ()) -
     """`refused` are candidates that lacked only confidence. They extend the curve."""
     reported = [(claim, truth.judge(*claim[:2])) for claim in loops]
     everything = reported + [(claim, truth.judge(*claim[:2])) for claim in refused]
-    ranked = sorted(((c[2], c[0], right) for c, right in everything if right is not None), reverse=True)
+    ranked = sorted(
+        ((c[2], c[0], right) for c, right in everything if right is not None), reverse=True
+    )
     points, found, good = {}, set(), 0
     for count, (confidence, query, right) in enumerate(ranked, 1):
         good += right
@@ -69,11 +71,17 @@ def score_run(run: Path, truth: Truth) -> Score:
     loops, refused = [], []
     try:
         for row in csv_rows(run / "loops.csv"):
-            query, match = (row.get(f"{end}_index", row[f"{end}_frame"]) for end in ("query", "match"))
-            loops.append((int(query), int(match or int(query) + 1), float(row.get("confidence", 1))))
+            query, match = (
+                row.get(f"{end}_index", row[f"{end}_frame"]) for end in ("query", "match")
+            )
+            loops.append(
+                (int(query), int(match or int(query) + 1), float(row.get("confidence", 1)))
+            )
         for row in csv_rows(run / "frames.csv") if (run / "frames.csv").is_file() else ():
             if row["stage"] == "confidence" and row["best_index"]:
-                refused.append((int(row["index"]), int(row["best_index"]), float(row["confidence"])))
+                refused.append(
+                    (int(row["index"]), int(row["best_index"]), float(row["confidence"]))
+                )
     except (KeyError, ValueError, TypeError, csv.Error) as error:
         raise BovwError(f"the tables in {run} are not as replay writes them: {error!r}") from None
     return score(truth, loops, refused)

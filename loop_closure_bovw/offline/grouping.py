@@ -46,7 +46,10 @@ def photo_views(images: Iterable[np.ndarray], config: Config) -> list[View]:
     """With colour at the reference binning."""
     extractor = make_extractor(config)
     return [
-        replace(Eye(config, extractor).look(image, 0), colour=colour_signature(image, REFERENCE_BINS, PHOTO_SAMPLES))
+        replace(
+            Eye(config, extractor).look(image, 0),
+            colour=colour_signature(image, REFERENCE_BINS, PHOTO_SAMPLES),
+        )
         for image in images
     ]
 

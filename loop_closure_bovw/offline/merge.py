@@ -32,7 +32,9 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[list[Loop], list[tuple[Path
             for number, path in enumerate(paths):
                 with read_map(path) as file:
                     current = None
-                    for keyframe, _ in progress(file.keyframes(), file.keyframe_count, path.name, "keyframe"):
+                    for keyframe, _ in progress(
+                        file.keyframes(), file.keyframe_count, path.name, "keyframe"
+                    ):
                         if keyframe.frame.session != current:
                             current = keyframe.frame.session
                             detector.new_session()

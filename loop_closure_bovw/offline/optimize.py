@@ -43,12 +43,18 @@ def solve(poses: dict[int, np.ndarray], edges: list[Edge]) -> dict[int, np.ndarr
     for loss in (noise.mEstimator.Huber, noise.mEstimator.Cauchy):
         graph = gtsam.NonlinearFactorGraph()
         for number in anchors:
-            graph.add(gtsam.PriorFactorPose3(number, gtsam.Pose3(start[number]), noise.Isotropic.Sigma(6, 1e-4)))
+            graph.add(
+                gtsam.PriorFactorPose3(
+                    number, gtsam.Pose3(start[number]), noise.Isotropic.Sigma(6, 1e-4)
+                )
+            )
         for edge in edges:
             model = noise.Gaussian.Covariance(edge.covariance[_ROTATION_FIRST])
             if edge.end != edge.start + 1:
                 model = noise.Robust.Create(loss.Create(ROBUST_WIDTH), model)
-            graph.add(gtsam.BetweenFactorPose3(edge.start, edge.end, gtsam.Pose3(edge.start_T_end), model))
+            graph.add(
+                gtsam.BetweenFactorPose3(edge.start, edge.end, gtsam.Pose3(edge.start_T_end), model)
+            )
         values = gtsam.LevenbergMarquardtOptimizer(graph, values).optimize()
     return {number: values.atPose3(number).matrix() for number in poses}
 
@@ -58,7 +64,9 @@ def ground_plane(points: np.ndarray) -> list[int]:
     return sorted(np.argsort(points.std(axis=0))[1:].tolist())
 
 
-def _joined(poses: dict[int, np.ndarray], edges: list[Edge]) -> tuple[dict[int, np.ndarray], list[int]]:
+def _joined(
+    poses: dict[int, np.ndarray], edges: list[Edge]
+) -> tuple[dict[int, np.ndarray], list[int]]:
     """Sessions moved into one frame by their first loops, and a vertex to hold each group still."""
     poses, group = dict(poses), {}
     for number in poses:
@@ -73,7 +81,9 @@ def _joined(poses: dict[int, np.ndarray], edges: list[Edge]) -> tuple[dict[int, 
     return poses, sorted(set(group.values()))
 
 
-def _plot(path: Path, before: dict[int, np.ndarray], after: dict[int, np.ndarray], loops: list[Edge]) -> None:
+def _plot(
+    path: Path, before: dict[int, np.ndarray], after: dict[int, np.ndarray], loops: list[Edge]
+) -> None:
     from matplotlib.collections import LineCollection
     from matplotlib.figure import Figure
 
@@ -85,8 +95,15 @@ def _plot(path: Path, before: dict[int, np.ndarray], after: dict[int, np.ndarray
         way = [(spots[n], spots[n + 1]) for n in spots if n + 1 in spots]
         axes.add_collection(LineCollection(way, label="trajectory"))
         links = [(spots[edge.start], spots[edge.end]) for edge in loops]
-        axes.add_collection(LineCollection(links, color="tab:green", linewidth=0.8, label=f"{len(loops)} loops"))
+        axes.add_collection(
+            LineCollection(links, color="tab:green", linewidth=0.8, label=f"{len(loops)} loops")
+        )
         axes.autoscale()
-        axes.set(title=title, aspect="equal", xlabel=f"{'xyz'[plane[0]]} (m)", ylabel=f"{'xyz'[plane[1]]} (m)")
+        axes.set(
+            title=title,
+            aspect="equal",
+            xlabel=f"{'xyz'[plane[0]]} (m)",
+            ylabel=f"{'xyz'[plane[1]]} (m)",
+        )
     panels[0].legend()
     figure.savefig(path)

@@ -17,7 +17,9 @@ LOOP_COLUMNS = (
 )
 
 
-def check_folder(folder: Path, command: str, names: Collection[str], keep: Collection[Path] = ()) -> list[Path]:
+def check_folder(
+    folder: Path, command: str, names: Collection[str], keep: Collection[Path] = ()
+) -> list[Path]:
     """Refuse a folder that holds anything but this command's earlier results; returns those.
 
     `names` are glob patterns of what it writes. Files in `keep` may lie there and stay.
@@ -31,11 +33,15 @@ def check_folder(folder: Path, command: str, names: Collection[str], keep: Colle
     held = [p for p in sorted(folder.iterdir()) if p != marker and p.resolve() not in kept]
     for path in held:
         if not (ours and path.is_file() and any(map(path.match, names))):
-            raise BovwError(f"{folder} holds other files, such as {path.name}; choose another --out")
+            raise BovwError(
+                f"{folder} holds other files, such as {path.name}; choose another --out"
+            )
     return held
 
 
-def claim_folder(folder: Path, command: str, names: Collection[str], keep: Collection[Path] = ()) -> None:
+def claim_folder(
+    folder: Path, command: str, names: Collection[str], keep: Collection[Path] = ()
+) -> None:
     """Make the folder, or clear it of this command's earlier results."""
     for path in check_folder(folder, command, names, keep):
         path.unlink()
@@ -56,12 +62,23 @@ class LoopTable:
         self._rows = csv.writer(file, lineterminator="\n")
         self._rows.writerow(LOOP_COLUMNS)
 
-    def add(self, loop: Loop, query_index: int | None = None, match_index: int | None = None) -> None:
+    def add(
+        self, loop: Loop, query_index: int | None = None, match_index: int | None = None
+    ) -> None:
         query, match, pose = loop.query, loop.match, loop.pose
-        numbers = [""] * 7 if pose.kind == "none" else [f"{n:.9f}" for n in to_numbers(pose.match_T_query)]
+        numbers = (
+            [""] * 7
+            if pose.kind == "none"
+            else [f"{n:.9f}" for n in to_numbers(pose.match_T_query)]
+        )
         self._rows.writerow(
             (
-                *(query.position, match.position, stamp_text(query.stamp_ns), stamp_text(match.stamp_ns)),
+                *(
+                    query.position,
+                    match.position,
+                    stamp_text(query.stamp_ns),
+                    stamp_text(match.stamp_ns),
+                ),
                 *(query.session, match.session, f"{loop.confidence:.6f}", loop.inliers),
                 *(str(loop.published).lower(), pose.kind, *numbers),
                 *("body" if pose.in_body_frame else "camera", query_index, match_index),

@@ -47,13 +47,17 @@ def places(recording: Recording, config: Config, out: Path, link: float) -> tupl
             for keyframe, place in zip(keyframes, groups, strict=True):
                 rows.writerow((keyframe.frame.position, stamp_text(keyframe.frame.stamp_ns), place))
                 members[place].append(keyframe)
-        (out / "places.jpg").write_bytes(cv2.imencode(".jpg", _contact_sheet(members, album))[1].data)
+        (out / "places.jpg").write_bytes(
+            cv2.imencode(".jpg", _contact_sheet(members, album))[1].data
+        )
     return len(members), len(keyframes)
 
 
 def _distances(known: Map, config: Config) -> dict[tuple[int, int], float]:
     rows = {number: row for row, number in enumerate(known.keyframes)}
-    links = [(a, known.keyframes[n]) for a in known.keyframes.values() for n in a.neighbours if n < a.id]
+    links = [
+        (a, known.keyframes[n]) for a in known.keyframes.values() for n in a.neighbours if n < a.id
+    ]
     return {
         (rows[a.id], rows[b.id]): fused_distance(
             colour_distance(a.colour, b.colour),
@@ -72,12 +76,32 @@ def _contact_sheet(members: list[list[Keyframe]], album: Album) -> np.ndarray:
     for row, place in enumerate(shown):
         top, held = row * (height + 6), members[place]
         for line, text in enumerate((f"place {place}", f"keyframes: {len(held)}")):
-            cv2.putText(sheet, text, (8, top + 50 + 26 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (0, 0, 0), 1, cv2.LINE_AA)
-        for column, pick in enumerate(np.linspace(0, len(held) - 1, min(len(held), ACROSS)).astype(int), 1):
+            cv2.putText(
+                sheet,
+                text,
+                (8, top + 50 + 26 * line),
+                cv2.FONT_HERSHEY_SIMPLEX,
+                0.55,
+                (0, 0, 0),
+                1,
+                cv2.LINE_AA,
+            )
+        for column, pick in enumerate(
+            np.linspace(0, len(held) - 1, min(len(held), ACROSS)).astype(int), 1
+        ):
             if thumbnail := album.get(held[pick].id):
                 tile = cv2.resize(thumbnail.pixels(), TILE, interpolation=cv2.INTER_AREA)
                 for colour, weight in (((0, 0, 0), 3), ((255, 255, 255), 1)):
                     label = str(held[pick].frame.position)
-                    cv2.putText(tile, label, (4, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, weight, cv2.LINE_AA)
+                    cv2.putText(
+                        tile,
+                        label,
+                        (4, 16),
+                        cv2.FONT_HERSHEY_SIMPLEX,
+                        0.5,
+                        colour,
+                        weight,
+                        cv2.LINE_AA,
+                    )
                 sheet[top : top + height, column * (width + 2) :][:, :width] = tile
     return sheet

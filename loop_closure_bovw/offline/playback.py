@@ -50,16 +50,29 @@ def frames_of(recording: Recording, config: Config) -> Iterator[Loaded]:
     yield from progress(recording.frames(scale), recording.length, recording.path.name)
 
 
-def play(detector: LoopDetector, recordings: Sequence[Recording]) -> Iterator[tuple[Loaded, Outcome]]:
+def play(
+    detector: LoopDetector, recordings: Sequence[Recording]
+) -> Iterator[tuple[Loaded, Outcome]]:
     """Each recording as a session of its own. Faults of single frames are named once."""
     named: set[str] = set()
     for recording in recordings:
         detector.new_session()
         for frame in frames_of(recording, detector.config):
             detector.on_stage("reading")
-            outcome = detector.process(frame.image, frame.stamp_ns, frame.sensors, frame_id=frame.frame_id, position=frame.position)
+            outcome = detector.process(
+                frame.image,
+                frame.stamp_ns,
+                frame.sensors,
+                frame_id=frame.frame_id,
+                position=frame.position,
+            )
             refusal = outcome.refusal
-            if refusal and refusal.stage == "image" and len(named) < MAX_NAMED_FAULTS and refusal.what not in named:
+            if (
+                refusal
+                and refusal.stage == "image"
+                and len(named) < MAX_NAMED_FAULTS
+                and refusal.what not in named
+            ):
                 named.add(refusal.what)
                 log.warning("Skipped frame %d: %s", frame.position, refusal.what)
             yield frame, outcome

@@ -54,11 +54,20 @@ class PoseGraph:
         self._number += 1 if frame.session == self._session else 2
         self._session = frame.session
         mounting = self._identity if sensors.body_T_camera is None else sensors.body_T_camera
-        query = self.vertices[frame.id] = Vertex(self._number, index, frame.stamp_ns, sensors.odom_T_body, mounting)
-        if loop and loop.published and loop.pose.kind == "metric" and loop.match.id in self.vertices:
+        query = self.vertices[frame.id] = Vertex(
+            self._number, index, frame.stamp_ns, sensors.odom_T_body, mounting
+        )
+        if (
+            loop
+            and loop.published
+            and loop.pose.kind == "metric"
+            and loop.match.id in self.vertices
+        ):
             match, pose = self.vertices[loop.match.id], loop.pose
             pose = pose if pose.in_body_frame else pose.between(match.body_T_camera, mounting)
-            self._loops.append(Edge(match.number, query.number, pose.match_T_query, pose.covariance))
+            self._loops.append(
+                Edge(match.number, query.number, pose.match_T_query, pose.covariance)
+            )
 
     def positions(self) -> dict[int, np.ndarray]:
         """Where odometry puts each frame, by index."""
@@ -67,10 +76,16 @@ class PoseGraph:
     def write(self, folder: Path) -> None:
         """graph.g2o, and its vertices in the same order as the TUM trajectory odometry.txt."""
         vertices = list(self.vertices.values())
-        write_trajectory(folder / "odometry.txt", [v.stamp_ns for v in vertices], [v.odom_T_body for v in vertices])
+        write_trajectory(
+            folder / "odometry.txt",
+            [v.stamp_ns for v in vertices],
+            [v.odom_T_body for v in vertices],
+        )
         with (folder / "graph.g2o").open("w") as file:
             for vertex in vertices:
-                file.write(f"VERTEX_SE3:QUAT {vertex.number} {_text(to_numbers(vertex.odom_T_body))}\n")
+                file.write(
+                    f"VERTEX_SE3:QUAT {vertex.number} {_text(to_numbers(vertex.odom_T_body))}\n"
+                )
             for a, b in zip(vertices, vertices[1:], strict=False):
                 if b.number == a.number + 1:
                     file.write(_odometry_edge(a, b).line())
@@ -92,7 +107,14 @@ def read_graph(path: Path) -> tuple[dict[int, np.ndarray], list[Edge]]:
                 start, end = (int(field) for field in fields[:2])
                 if not {start, end} <= poses.keys():
                     raise ValueError("an end is not among the vertices above")
-                edges.append(Edge(start, end, from_numbers(values[2:9]), np.linalg.inv(information / _QUATERNION)))
+                edges.append(
+                    Edge(
+                        start,
+                        end,
+                        from_numbers(values[2:9]),
+                        np.linalg.inv(information / _QUATERNION),
+                    )
+                )
         except (ValueError, IndexError) as error:
             raise BovwError(f"{path}, line {number}: not a whole {kind}: {error}") from None
     return poses, edges
@@ -100,7 +122,10 @@ def read_graph(path: Path) -> tuple[dict[int, np.ndarray], list[Edge]]:
 
 def write_trajectory(path: Path, stamps_ns: list[int], poses: list[np.ndarray]) -> None:
     """In the TUM format."""
-    rows = (f"{stamp_text(t)} {_text(to_numbers(pose))}\n" for t, pose in zip(stamps_ns, poses, strict=True))
+    rows = (
+        f"{stamp_text(t)} {_text(to_numbers(pose))}\n"
+        for t, pose in zip(stamps_ns, poses, strict=True)
+    )
     path.write_text("".join(rows))
 
 

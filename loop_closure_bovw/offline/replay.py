@@ -27,11 +27,23 @@ RESULTS = (
     *("loops.csv", "frames.csv", "summary.json", "params.yaml", "report.html"),
     *("graph.g2o", "odometry.txt", "optimized.txt", "optimized.png"),
 )
-FRAME_COLUMNS = ("index", "session", "frame", "stamp", "stored", "stage", "value", "best_index", "confidence")
+FRAME_COLUMNS = (
+    "index",
+    "session",
+    "frame",
+    "stamp",
+    "stored",
+    "stage",
+    "value",
+    "best_index",
+    "confidence",
+)
 log = logging.getLogger(__name__)
 
 
-def replay(recordings: Sequence[Recording], config: Config, out: Path, keep: Sequence[Path] = ()) -> dict[str, Any]:
+def replay(
+    recordings: Sequence[Recording], config: Config, out: Path, keep: Sequence[Path] = ()
+) -> dict[str, Any]:
     """Write the results into `out` and return the summary. Ctrl-C ends the run early.
 
     `keep` names other files that may lie in `out`.
@@ -47,11 +59,16 @@ def replay(recordings: Sequence[Recording], config: Config, out: Path, keep: Seq
         stop = stack.enter_context(gentle_interrupt())
         history, started = History(), time.perf_counter()
         detector.on_stage = history.lap
-        with (out / "loops.csv").open("w") as loop_file, (out / "frames.csv").open("w") as frame_file:
+        with (
+            (out / "loops.csv").open("w") as loop_file,
+            (out / "frames.csv").open("w") as frame_file,
+        ):
             loops, frames = LoopTable(loop_file), csv.writer(frame_file, lineterminator="\n")
             frames.writerow(FRAME_COLUMNS)
             for frame, outcome in play(detector, recordings):
-                if history.add(outcome, detector.keyframe_count) and not isinstance(frame.image, BovwError):
+                if history.add(outcome, detector.keyframe_count) and not isinstance(
+                    frame.image, BovwError
+                ):
                     album.add(history.frames - 1, frame.image)
                 frames.writerow(_frame_row(outcome, history))
                 if loop := outcome.loop:
@@ -61,7 +78,10 @@ def replay(recordings: Sequence[Recording], config: Config, out: Path, keep: Seq
                 if stop.is_set():
                     break
         summary = _summary(recordings, history, detector)
-        summary |= {"seconds": round(time.perf_counter() - started, 3), "interrupted": stop.is_set()}
+        summary |= {
+            "seconds": round(time.perf_counter() - started, 3),
+            "interrupted": stop.is_set(),
+        }
         if graph.vertices:
             graph.write(out)
         elif any(recording.odometry for recording in recordings):
@@ -75,14 +95,24 @@ def replay(recordings: Sequence[Recording], config: Config, out: Path, keep: Seq
 
 def _frame_row(outcome: Outcome, history: History) -> list[Any]:
     frame, refusal = outcome.frame, outcome.refusal
-    row = [history.frames - 1, frame.session, frame.position, stamp_text(frame.stamp_ns), int(outcome.stored)]
+    row = [
+        history.frames - 1,
+        frame.session,
+        frame.position,
+        stamp_text(frame.stamp_ns),
+        int(outcome.stored),
+    ]
     value = refusal.value if refusal else None
     row += [refusal.stage if refusal else "loop", None if value is None else f"{value:.4g}"]
     best = outcome.loop or next((c for c in outcome.candidates if not c.refusal), None)
-    return row + ([history.index(best.match.id), f"{best.confidence:.6f}"] if best else [None, None])
+    return row + (
+        [history.index(best.match.id), f"{best.confidence:.6f}"] if best else [None, None]
+    )
 
 
-def _summary(recordings: Sequence[Recording], history: History, detector: LoopDetector) -> dict[str, Any]:
+def _summary(
+    recordings: Sequence[Recording], history: History, detector: LoopDetector
+) -> dict[str, Any]:
     per_frame = 1000 / max(history.frames, 1)
     return {
         "inputs": [{"path": str(r.path), "kind": r.kind, "topic": r.topic} for r in recordings],

@@ -22,7 +22,9 @@ def scenes_in(paths: Sequence[Path], topic: str | None, warp: bool, seed: int) -
     return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*sources)))
 
 
-def _sources(path: Path, topic: str | None, warp: bool, rng: np.random.Generator) -> list[Iterable[Scene]]:
+def _sources(
+    path: Path, topic: str | None, warp: bool, rng: np.random.Generator
+) -> list[Iterable[Scene]]:
     if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
         return [(warped_scene(read_picture(file), rng) for file in [path])]
     if path.is_dir() and not (has_layout(path) or storage_files(path)):
@@ -35,5 +37,7 @@ def _sources(path: Path, topic: str | None, warp: bool, rng: np.random.Generator
         if files and (warp or len(files) == 1):
             return [(warped_scene(read_picture(file), rng) for file in files)]
     frames = open_recording(path, Config(), topic).frames()
-    images = (f.image for f in frames if not isinstance(f.image, BovwError) and not image_fault(f.image))
+    images = (
+        f.image for f in frames if not isinstance(f.image, BovwError) and not image_fault(f.image)
+    )
     return [(warped_scene(image, rng) for image in images) if warp else tracked_scenes(images)]

@@ -54,7 +54,10 @@ def read_truth(path: Path, limits: Limits, stamps_ns: Callable[[], Sequence[int]
     if not table.rows:
         raise BovwError(f"{path} has no rows of numbers")
     width = len(table.rows[0])
-    if width == len(table.rows) > 4 and np.isin(matrix := table.numbers(range(width)), (0, 1)).all():
+    if (
+        width == len(table.rows) > 4
+        and np.isin(matrix := table.numbers(range(width)), (0, 1)).all()
+    ):
         return _from_matrix(matrix, path, limits)
     if width == 4:
         return _from_ranges(table, table.numbers(range(4), whole=True), limits)
@@ -69,7 +72,12 @@ def read_truth(path: Path, limits: Limits, stamps_ns: Callable[[], Sequence[int]
     )
 
 
-def from_poses(trajectory: Trajectory, stamps_ns: Sequence[int], limits: Limits, ahead: np.ndarray | None = None) -> Truth:
+def from_poses(
+    trajectory: Trajectory,
+    stamps_ns: Sequence[int],
+    limits: Limits,
+    ahead: np.ndarray | None = None,
+) -> Truth:
     """A loop is correct within the limits, and required where an old frame lies within half.
 
     `ahead` is the viewing direction in the poses' own frame; by default their z axis.
@@ -108,7 +116,9 @@ def from_odometry(recording: Recording, stamps_ns: Sequence[int], limits: Limits
     mounting = next(recording.shots()).sensors.body_T_camera
     # Odometry that names a body frame follows ROS, where x is ahead.
     forward = np.eye(3)[0 if recording.odometry.body_frame else 2]
-    return from_poses(recording.odometry, stamps_ns, limits, forward if mounting is None else mounting[:3, 2])
+    return from_poses(
+        recording.odometry, stamps_ns, limits, forward if mounting is None else mounting[:3, 2]
+    )
 
 
 def _gap(table: Table, limits: Limits, default: int) -> int:
@@ -123,12 +133,16 @@ def _from_ranges(table: Table, rows: np.ndarray, limits: Limits) -> Truth:
             raise table.fault(line, "expected query, first <= last, and required as 0 or 1")
         ranges[query].append(range(first, last + 1))
     needed = frozenset(rows[rows[:, 3] == 1, 0].tolist())
-    return Truth(_gap(table, limits, 1), needed, lambda q, m: any(m in span for span in ranges.get(q, ())))
+    return Truth(
+        _gap(table, limits, 1), needed, lambda q, m: any(m in span for span in ranges.get(q, ()))
+    )
 
 
 def _from_pairs(queries: np.ndarray, matches: np.ndarray, gap: int) -> Truth:
     pairs = set(zip(queries.tolist(), matches.tolist(), strict=True))
-    return Truth(gap, frozenset(queries[queries - matches >= gap].tolist()), lambda q, m: (q, m) in pairs)
+    return Truth(
+        gap, frozenset(queries[queries - matches >= gap].tolist()), lambda q, m: (q, m) in pairs
+    )
 
 
 def _from_matrix(matrix: np.ndarray, path: Path, limits: Limits) -> Truth:
@@ -146,7 +160,11 @@ def _read_mat(path: Path) -> np.ndarray:
         content = loadmat(str(path), appendmat=False)
     except Exception as error:  # its errors have no common type
         raise BovwError(f"cannot read {path} as a MATLAB file: {error}") from None
-    found = {name: v for name, v in content.items() if getattr(v, "ndim", 0) == 2 and v.shape[0] == v.shape[1] > 1}
+    found = {
+        name: v
+        for name, v in content.items()
+        if getattr(v, "ndim", 0) == 2 and v.shape[0] == v.shape[1] > 1
+    }
     if len(found) != 1:
         raise BovwError(f"{path} must hold one square matrix; it has: {', '.join(found) or 'none'}")
     return next(iter(found.values()))  # type: ignore[no-any-return]

@@ -41,19 +41,28 @@ def check_output(path: Path) -> None:
 def tune(base: Config, truth: Truth, claims_for: Callable[[Config], list[Claim]]) -> Tuning:
     """`claims_for` gives each frame's best verified candidate, whatever its confidence."""
     if len(truth.required) < PARTS:
-        raise BovwError(f"the truth has {len(truth.required)} revisiting frames; tuning needs {PARTS}")
+        raise BovwError(
+            f"the truth has {len(truth.required)} revisiting frames; tuning needs {PARTS}"
+        )
     training, held_out = _split(truth)
 
     def scored(config: Config, part: Truth) -> Score:
-        return score(part, [claim for claim in claims_for(config) if claim[2] >= config.min_confidence])
+        return score(
+            part, [claim for claim in claims_for(config) if claim[2] >= config.min_confidence]
+        )
 
     def fitted(config: Config, part: Truth) -> Config:
         strongest = min(score(part, claims_for(config)).strongest_false, 1 - 1e-9)
         odds = SAFETY * strongest / (1 - strongest)
-        return replace(config, min_confidence=min(max(round(odds / (1 + odds) + 5e-5, 4), LOWEST_CONFIDENCE), 1.0))
+        return replace(
+            config,
+            min_confidence=min(max(round(odds / (1 + odds) + 5e-5, 4), LOWEST_CONFIDENCE), 1.0),
+        )
 
     best = fitted(base, training)
-    trials: list[dict[str, Any]] = [{name: value} for name, values in TRIALS.items() for value in values]
+    trials: list[dict[str, Any]] = [
+        {name: value} for name, values in TRIALS.items() for value in values
+    ]
     for trial in progress(trials, len(trials), "tuning", "trial"):
         other = fitted(best.updated(trial), training)
         if scored(other, training).recall > scored(best, training).recall + WORTHWHILE:
@@ -66,11 +75,15 @@ def tune(base: Config, truth: Truth, claims_for: Callable[[Config], list[Claim]]
         verdict = "The tuned parameters are better, also on the part that they were not tuned on."
     elif before.false:
         best = fitted(base, truth)
-        verdict = "The starting parameters give false loops; min_confidence is raised above them all."
+        verdict = (
+            "The starting parameters give false loops; min_confidence is raised above them all."
+        )
     else:
         best, verdict = base, "Nothing was safely better, so the starting parameters are kept."
     parts = {"tuned on": training, "held out": held_out, "whole": truth}
-    return Tuning(best, verdict, {name: (scored(base, p), scored(best, p)) for name, p in parts.items()})
+    return Tuning(
+        best, verdict, {name: (scored(base, p), scored(best, p)) for name, p in parts.items()}
+    )
 
 
 def _split(truth: Truth) -> tuple[Truth, Truth]:

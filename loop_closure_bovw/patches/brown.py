@@ -14,7 +14,9 @@ ACROSS = 16
 PER_SHEET = ACROSS * ACROSS
 SHEET = PATCH * ACROSS
 # (256, 2) float32: x and y of the pixel at the centre of each patch of a sheet
-CENTRES = np.float32(np.indices((ACROSS, ACROSS))[::-1].reshape(2, -1).T.copy() * PATCH + PATCH // 2)
+CENTRES = np.float32(
+    np.indices((ACROSS, ACROSS))[::-1].reshape(2, -1).T.copy() * PATCH + PATCH // 2
+)
 
 
 def to_sheet(patches: np.ndarray) -> np.ndarray:
@@ -115,7 +117,9 @@ class PatchWriter:
             self._write_sheet()
         folder, points = self._folder, np.array(self._point_ids)
         np.savetxt(folder / "info.txt", points, "%d 0")
-        np.savetxt(folder / "interest.txt", np.concatenate(self._interest), "%d %.3f %.3f %.5f %.5f")
+        np.savetxt(
+            folder / "interest.txt", np.concatenate(self._interest), "%d %.3f %.3f %.5f %.5f"
+        )
         a, b = pairs.T
         matches = int((points[a] == points[b]).sum())
         path = folder / f"m50_{matches}_{len(pairs) - matches}_0.txt"

@@ -71,7 +71,9 @@ def collect(scenes: Iterable[Scene], folder: Path, seed: int, max_patches: int) 
 
 def _detect(extractor: LearnedExtractor, image: np.ndarray) -> _Corners:
     found = extractor.extract(pyramid(image), (image.shape[1], image.shape[0]), None)
-    return _Corners(found.points, LEVEL_SCALE ** found.levels.astype(float), found.angles / 128 * np.pi)
+    return _Corners(
+        found.points, LEVEL_SCALE ** found.levels.astype(float), found.angles / 128 * np.pi
+    )
 
 
 def _partners(first: _Corners, other: _Corners, transfer: Transfer) -> np.ndarray:

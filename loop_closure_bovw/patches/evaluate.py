@@ -37,7 +37,9 @@ def fpr95(distances: np.ndarray, matching: np.ndarray) -> float:
     return float((distances[~matching] <= threshold).mean())
 
 
-def evaluate(patches: PatchSet, pattern: Pattern, pair_list: Path | None = None) -> dict[str, Result]:
+def evaluate(
+    patches: PatchSet, pattern: Pattern, pair_list: Path | None = None
+) -> dict[str, Result]:
     """Results for "learned", "orb" and "sift", each at its own best scale."""
     pairs, matching = patches.pairs(pair_list)
     if matching.all() or not matching.any():
@@ -57,7 +59,9 @@ def evaluate(patches: PatchSet, pattern: Pattern, pair_list: Path | None = None)
         trials = [_distances([describe(s, c) for s in sheets], sample_pairs) for c in COVERAGES]
         coverage = COVERAGES[np.argmin([fpr95(trial, matching[few]) for trial in trials])]
         distances = _distances([describe(s, coverage) for s in patches.batches(ids)], all_pairs)
-        results[name] = Result(fpr95(distances, matching[many]), coverage, distances, matching[many])
+        results[name] = Result(
+            fpr95(distances, matching[many]), coverage, distances, matching[many]
+        )
     return results
 
 
@@ -81,7 +85,9 @@ def _thinned(matching: np.ndarray, most: int) -> np.ndarray:
     """Rows of at most half this many matches and as many non-matches, evenly spread."""
     kinds = np.flatnonzero(matching), np.flatnonzero(~matching)
     counts = [min(len(rows), most // 2) for rows in kinds]
-    return np.concatenate([r[np.arange(n) * len(r) // n] for r, n in zip(kinds, counts, strict=True)])
+    return np.concatenate(
+        [r[np.arange(n) * len(r) // n] for r, n in zip(kinds, counts, strict=True)]
+    )
 
 
 def _distances(parts: list[np.ndarray], pairs: np.ndarray) -> np.ndarray:

@@ -106,7 +106,9 @@ def _measure(
         all_counts.append(counts[used])
     counts = np.concatenate(all_counts)
     if len(counts) < MIN_POINTS:
-        raise BovwError(f"{len(counts)} points have two patches or more; training needs {MIN_POINTS}")
+        raise BovwError(
+            f"{len(counts)} points have two patches or more; training needs {MIN_POINTS}"
+        )
     return np.concatenate(parts, axis=1), counts.cumsum() - counts, counts
 
 
@@ -140,5 +142,7 @@ def _triplet_gradient(weights: np.ndarray, brightness: np.ndarray, sharpness: fl
         pulls[a, p] += strain
         pulls[each, each] -= strain
     slopes = np.concatenate([pulls @ partners, pulls.T @ anchors]) * (1 - soft**2) * scale
-    slopes -= sums * ((slopes * sums).sum(1, keepdims=True) / ((sums**2).sum(1, keepdims=True) + 1e-6))
+    slopes -= sums * (
+        (slopes * sums).sum(1, keepdims=True) / ((sums**2).sum(1, keepdims=True) + 1e-6)
+    )
     return slopes.T @ brightness

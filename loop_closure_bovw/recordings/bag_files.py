@@ -25,7 +25,9 @@ def storage_files(path: Path) -> list[Path]:
     """The files of the bag at this path, in order; none if it is not a bag."""
     found = sorted(path.iterdir(), key=natural_order) if path.is_dir() else [path]
     endings = (".db3", ".mcap", ".bag", ".bag.active")
-    return [p for p in found if p.name.lower().removesuffix(".zstd").endswith(endings) and p.is_file()]
+    return [
+        p for p in found if p.name.lower().removesuffix(".zstd").endswith(endings) and p.is_file()
+    ]
 
 
 class Bag:
@@ -52,7 +54,11 @@ class Bag:
                         message = self._types.deserialize_ros1(data, kind)
                     else:
                         packed = data[:4] == _ZSTD_MAGIC
-                        plain = zstandard.ZstdDecompressor().stream_reader(data).read(2**30) if packed else data
+                        plain = (
+                            zstandard.ZstdDecompressor().stream_reader(data).read(2**30)
+                            if packed
+                            else data
+                        )
                         message = self._types.deserialize_cdr(plain, kind)
                 except Exception:  # generated code, which raises whatever the bytes provoke
                     message = None
@@ -97,6 +103,10 @@ class Bag:
         if file.suffix.lower() != ".zstd":
             return file
         plain = Path(self._scratch.name, file.stem)
-        with zstandard.open(file, "rb") as source, plain.open("wb") as target, suppress(zstandard.ZstdError):
+        with (
+            zstandard.open(file, "rb") as source,
+            plain.open("wb") as target,
+            suppress(zstandard.ZstdError),
+        ):
             shutil.copyfileobj(source, target)
         return plain

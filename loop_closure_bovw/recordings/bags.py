@@ -29,7 +29,11 @@ _POSES = (
 
 
 def open_bag(
-    path: Path, files: list[Path], config: Config, topic: str | None, odometry: Trajectory | str | None
+    path: Path,
+    files: list[Path],
+    config: Config,
+    topic: str | None,
+    odometry: Trajectory | str | None,
 ) -> Recording:
     """`odometry` is a trajectory or the name of a topic."""
     bag = Bag(files)
@@ -39,7 +43,9 @@ def open_bag(
     info, given = _info_topic(bag, topic), configured_calibration(config)
     camera = given or _first_camera(bag, topic, config)
     depth_topic = _depth_topic(bag, images, topic) if camera else None
-    right_topic = _right_of(topic) if camera and not depth_topic and _right_of(topic) in images else None
+    right_topic = (
+        _right_of(topic) if camera and not depth_topic and _right_of(topic) in images else None
+    )
     right_camera = _first_camera(bag, right_topic, config) if right_topic else None
     mountings = Mountings(config)
     for message in bag.only("/tf_static"):
@@ -57,15 +63,24 @@ def open_bag(
         for name, message in bag.messages([topic] if given or not info else [topic, info]):
             if name != topic:
                 if message is not None:
-                    sensors = replace(sensors, calibration=from_camera_info(message, is_rectified(topic, config)))
+                    sensors = replace(
+                        sensors, calibration=from_camera_info(message, is_rectified(topic, config))
+                    )
             elif message is None:
                 yield Shot(stamp, _unreadable)
             else:
                 if frame_id != message.header.frame_id:
-                    frame_id, body = message.header.frame_id, trajectory.body_frame if trajectory else ""
-                    sensors = replace(sensors, body_T_camera=mountings.body_T_camera(frame_id, body))
+                    frame_id, body = (
+                        message.header.frame_id,
+                        trajectory.body_frame if trajectory else "",
+                    )
+                    sensors = replace(
+                        sensors, body_T_camera=mountings.body_T_camera(frame_id, body)
+                    )
                 stamp = stamp_ns(message.header.stamp)
-                yield Shot(stamp, partial(decode, message), sensors, depth(stamp), right(stamp), frame_id)
+                yield Shot(
+                    stamp, partial(decode, message), sensors, depth(stamp), right(stamp), frame_id
+                )
 
     return Recording(path, "bag", bag.counts[topic], shots, topic, trajectory)
 
@@ -138,7 +153,9 @@ def _trajectory(bag: Bag, path: Path, wanted: str) -> Trajectory | None:
     topic = _named(topics, wanted)
     if topic is None:
         have = ", ".join(topics) or "none"
-        raise BovwError(f"--odometry {wanted} is no file, and no pose topic of {path}, which has: {have}")
+        raise BovwError(
+            f"--odometry {wanted} is no file, and no pose topic of {path}, which has: {have}"
+        )
     trajectory = Trajectory()
     for message in bag.only(topic):
         trajectory.add_message(message)

@@ -14,7 +14,9 @@ from ..tables import read_yaml
 
 
 def is_rectified(topic: str, config: Config) -> bool:
-    return config.rectified or "rect" in topic.lower().replace("/", "_").replace("rectified", "rect").split("_")
+    return config.rectified or "rect" in topic.lower().replace("/", "_").replace(
+        "rectified", "rect"
+    ).split("_")
 
 
 def from_camera_info(info: Any, rectified: bool) -> Camera | None:
@@ -22,7 +24,9 @@ def from_camera_info(info: Any, rectified: bool) -> Camera | None:
 
     None for the all-zero message of an uncalibrated camera.
     """
-    k, d, r, p = (np.array(getattr(info, n if hasattr(info, n) else n.upper()), float) for n in "kdrp")
+    k, d, r, p = (
+        np.array(getattr(info, n if hasattr(info, n) else n.upper()), float) for n in "kdrp"
+    )
     if not k.any() and not p.any():
         return None
     projection = p.reshape(3, 4)

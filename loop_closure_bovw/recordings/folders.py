@@ -40,7 +40,9 @@ def read_picture(path: Path) -> np.ndarray:
 
 def has_layout(folder: Path) -> bool:
     """Is it laid out as a known data set?"""
-    return any((folder / name).exists() for name in ("rgb.txt", "mav0", "cam0", "image_0", "image_2"))
+    return any(
+        (folder / name).exists() for name in ("rgb.txt", "mav0", "cam0", "image_0", "image_2")
+    )
 
 
 def open_folder(folder: Path, config: Config) -> Recording:
@@ -54,7 +56,9 @@ def open_folder(folder: Path, config: Config) -> Recording:
             return _kitti(folder, left, right, camera, config)
     camera = camera or _calibration(folder / "camera.yaml", config)
     if not (folder / "rgb.txt").is_file():
-        return _recording(folder, "images", _each_second(image_files(folder)), Sensors(camera), config)
+        return _recording(
+            folder, "images", _each_second(image_files(folder)), Sensors(camera), config
+        )
     images = _listing(folder / "rgb.txt", folder, 10**9)
     with_depth = camera is not None and (folder / "depth.txt").is_file()
     depths = _listing(folder / "depth.txt", folder, 10**9) if with_depth else []
@@ -73,7 +77,11 @@ def open_video(path: Path, config: Config) -> Recording:
     def shots() -> Iterator[Shot]:
         video, position = cv2.VideoCapture(str(path.resolve())), 0
         while (image := video.read()[1]) is not None:
-            yield Shot(round(position * 1e9 / (rate if rate > 0 else 30)), partial(np.asarray, image), sensors)
+            yield Shot(
+                round(position * 1e9 / (rate if rate > 0 else 30)),
+                partial(np.asarray, image),
+                sensors,
+            )
             position += 1
 
     return Recording(path, "video", length if length > 0 else None, shots)
@@ -93,7 +101,10 @@ def _recording(
 
     def shots() -> Iterator[Shot]:
         depth, right = (
-            nearest(((t, partial(read_image, p)) for t, p in files or []), config.sync_tolerance_seconds * 1e9)
+            nearest(
+                ((t, partial(read_image, p)) for t, p in files or []),
+                config.sync_tolerance_seconds * 1e9,
+            )
             for files in (depths, rights)
         )
         for stamp, path in images:
@@ -134,7 +145,9 @@ def _kitti(folder: Path, left: int, right: int, camera: Camera | None, config: C
     if (folder / "times.txt").is_file():
         stamps = read_table(folder / "times.txt").stamps_ns()
         if len(stamps) < len(images):
-            raise BovwError(f"{folder / 'times.txt'} has {len(stamps)} stamps for {len(images)} images")
+            raise BovwError(
+                f"{folder / 'times.txt'} has {len(stamps)} stamps for {len(images)} images"
+            )
         images = [(stamp, path) for stamp, (_, path) in zip(stamps, images, strict=False)]
     other, rights = None, []
     if camera is None and images and (folder / "calib.txt").is_file():
@@ -148,10 +161,14 @@ def _kitti(folder: Path, left: int, right: int, camera: Camera | None, config: C
 
 
 def _kitti_camera(path: Path, number: int, size: tuple[int, ...]) -> Camera:
-    entries = dict(line.strip().upper().partition(":")[::2] for line in read_text(path).splitlines())
+    entries = dict(
+        line.strip().upper().partition(":")[::2] for line in read_text(path).splitlines()
+    )
     try:
         p = np.array(entries[f"P{number}"].split(), float).reshape(3, 4)
         rig = transform(np.eye(3), -np.linalg.solve(p[:, :3], p[:, 3]))
     except (KeyError, ValueError):
         raise BovwError(f"{path} has no line P{number} with a 3x4 projection matrix") from None
-    return Camera((size[0], size[1]), (p[0, 0], p[1, 1], p[0, 2], p[1, 2]), rig_T_camera=tuple(rig.ravel()))
+    return Camera(
+        (size[0], size[1]), (p[0, 0], p[1, 1], p[0, 2], p[1, 2]), rig_T_camera=tuple(rig.ravel())
+    )

@@ -35,7 +35,11 @@ _COLOURS = {
 # Element type, elements per pixel, and the conversion to grey or BGR.
 _ENCODINGS: dict[str, tuple[str, int, int | None]] = {
     **{f"{name}{8 * n}": (f"u{n}", *rest) for name, rest in _COLOURS.items() for n in (1, 2)},
-    **{f"{8 * n}uc{c}": (f"u{n}", *_COLOURS[name]) for n in (1, 2) for c, name in ((1, "mono"), (3, "bgr"), (4, "bgra"))},
+    **{
+        f"{8 * n}uc{c}": (f"u{n}", *_COLOURS[name])
+        for n in (1, 2)
+        for c, name in ((1, "mono"), (3, "bgr"), (4, "bgra"))
+    },
     "32fc1": ("f4", 1, None),
     **dict.fromkeys(("yuv422", "uyvy"), ("u1", 2, cv2.COLOR_YUV2BGR_UYVY)),
     **dict.fromkeys(("yuv422_yuy2", "yuyv", "yuy2"), ("u1", 2, cv2.COLOR_YUV2BGR_YUY2)),
@@ -68,7 +72,11 @@ def eight_bit(image: np.ndarray) -> np.ndarray:
     sample = sample[np.isfinite(sample)]
     low, high = np.percentile(sample, (0.5, 99.5)).tolist() if sample.size else (0.0, 0.0)
     gain = 255 / (high - low) if high > low else 0.0
-    source = image if image.dtype == np.uint16 else np.nan_to_num(image.astype(np.float32), nan=low).clip(low, high)
+    source = (
+        image
+        if image.dtype == np.uint16
+        else np.nan_to_num(image.astype(np.float32), nan=low).clip(low, high)
+    )
     return cv2.addWeighted(source, gain, source, 0, -gain * low, dtype=cv2.CV_8U)
 
 
@@ -79,13 +87,20 @@ def stamp_ns(stamp: Any) -> int:
 
 def _check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise BovwError(f"the image is {width}x{height}; the limit is {MAX_PIXELS // 10**6} megapixels")
+        raise BovwError(
+            f"the image is {width}x{height}; the limit is {MAX_PIXELS // 10**6} megapixels"
+        )
     if width * height == 0:
         raise BovwError("the image is empty")
 
 
 def _raw(message: Any) -> np.ndarray:
-    name, width, height, step = message.encoding.strip().lower(), message.width, message.height, message.step
+    name, width, height, step = (
+        message.encoding.strip().lower(),
+        message.width,
+        message.height,
+        message.step,
+    )
     if name not in _ENCODINGS:
         raise BovwError(f"unknown image encoding {message.encoding[:40]!r}")
     _check_size(width, height)
@@ -112,7 +127,9 @@ def _compressed(message: Any) -> np.ndarray:
         order = encoding.removeprefix("bayer_")[:4]
         return cv2.cvtColor(image, _BAYER[order]) if order in _BAYER and image.ndim == 2 else image
     if "rvl" in rest:
-        raise BovwError("compressedDepth in RVL is not supported; set the publisher's format to png")
+        raise BovwError(
+            "compressedDepth in RVL is not supported; set the publisher's format to png"
+        )
     image = _unpacked(data[12:], flags)  # after a format number and two floats
     if encoding != "32fc1":
         return image
@@ -128,7 +145,9 @@ def _unpacked(data: bytes, flags: int) -> np.ndarray:
             warnings.simplefilter("ignore")
             size = Image.open(io.BytesIO(data)).size
     except Image.DecompressionBombError:
-        raise BovwError(f"the image is past the limit of {MAX_PIXELS // 10**6} megapixels") from None
+        raise BovwError(
+            f"the image is past the limit of {MAX_PIXELS // 10**6} megapixels"
+        ) from None
     except (OSError, ValueError):
         raise BovwError("the data is not JPEG, PNG or another known image format") from None
     _check_size(*size)

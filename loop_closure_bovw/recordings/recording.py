@@ -70,15 +70,23 @@ class Recording:
         def load_next() -> Loaded | None:
             for position, shot in shots:
                 image, sensors = shot.load()
-                if depth_units_per_metre and (depth := sensors.depth) is not None and depth.dtype == np.uint16:
+                if (
+                    depth_units_per_metre
+                    and (depth := sensors.depth) is not None
+                    and depth.dtype == np.uint16
+                ):
                     sensors = replace(sensors, depth=depth / np.float32(depth_units_per_metre))
                 if self.odometry:
-                    sensors = replace(sensors, odom_T_body=self.odometry.at(shot.stamp_ns, position))
+                    sensors = replace(
+                        sensors, odom_T_body=self.odometry.at(shot.stamp_ns, position)
+                    )
                 return Loaded(position, shot.stamp_ns, shot.frame_id, image, sensors)
             return None
 
         with ThreadPoolExecutor(1, "decoder") as decoder:
-            coming: deque[Future[Loaded | None]] = deque(decoder.submit(load_next) for _ in range(AHEAD))
+            coming: deque[Future[Loaded | None]] = deque(
+                decoder.submit(load_next) for _ in range(AHEAD)
+            )
             while frame := coming.popleft().result():
                 coming.append(decoder.submit(load_next))
                 yield frame
@@ -100,4 +108,6 @@ def nearest(partners: Iterable[tuple[int, T]], tolerance_ns: float) -> Callable[
 def natural_order(path: Path) -> list[tuple[int, str]]:
     """A sort key that puts 2.jpg before 10.jpg, in any letter case."""
     parts = re.findall(r"([0-9]+)|([^0-9]+)", path.stem.lower())
-    return [(int(digits), "") if digits else (-1, text) for digits, text in parts] + [(-2, path.name)]
+    return [(int(digits), "") if digits else (-1, text) for digits, text in parts] + [
+        (-2, path.name)
+    ]

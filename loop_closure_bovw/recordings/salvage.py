@@ -42,9 +42,13 @@ def salvaged(path: Path) -> Iterator[Message]:
 
 
 def _sqlite(path: Path) -> Iterator[Message]:
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)) as db:
+    with closing(
+        sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
+    ) as db:
         db.execute("PRAGMA writable_schema = ON")  # else SQLite refuses a file that is too short
-        topics = {n: (name, kind) for n, name, kind in db.execute("SELECT id, name, type FROM topics")}
+        topics = {
+            n: (name, kind) for n, name, kind in db.execute("SELECT id, name, type FROM topics")
+        }
         # Row by row through the tree: its last pages may be the ones that are missing.
         query, last = "SELECT id, topic_id, data FROM messages WHERE id > ? ORDER BY id LIMIT 1", -1
         while row := db.execute(query, (last,)).fetchone():
@@ -80,7 +84,9 @@ def _mcap(
         elif code == b"\x06":
             record.seek(28)
             unpack = _UNPACK[_sized(record)]
-            yield from _mcap(unpack(io.BytesIO(_sized(record, "<Q", whole=False))), schemas, channels)
+            yield from _mcap(
+                unpack(io.BytesIO(_sized(record, "<Q", whole=False))), schemas, channels
+            )
 
 
 def _ros1_fields(data: bytes) -> dict[bytes, bytes]:
@@ -96,7 +102,9 @@ def _ros1(stream: IO[bytes], connections: dict[bytes, tuple[str, str]]) -> Itera
         header = _ros1_fields(stream.read(min(struct.unpack("<I", size)[0], MAX_RECORD)))
         data = _sized(stream, whole=header[b"op"] != b"\x05")
         if header[b"op"] == b"\x05":  # a chunk; one that was never closed claims to be empty
-            yield from _ros1(_UNPACK[header[b"compression"]](io.BytesIO(data) if data else stream), connections)
+            yield from _ros1(
+                _UNPACK[header[b"compression"]](io.BytesIO(data) if data else stream), connections
+            )
         elif header[b"op"] == b"\x07":
             kind = _ros1_fields(data)[b"type"].decode().replace("/", "/msg/")
             connections[header[b"conn"]] = header[b"topic"].decode(), kind

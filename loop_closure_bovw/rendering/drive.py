@@ -30,7 +30,9 @@ def block(seed: int = 0, camera: Camera = CAMERA) -> Scene:
             ends = (np.linspace(-half, half, count + 1) * 1j + half) * 1j**quarter
             for a, b in itertools.pairwise(ends):
                 number = next(seeds)
-                panels.append(wall((a.real, a.imag), (b.real, b.imag), 4 + number * 7 % 3, facade(number)))
+                panels.append(
+                    wall((a.real, a.imag), (b.real, b.imag), 4 + number * 7 % 3, facade(number))
+                )
     return Scene(panels, camera)
 
 
@@ -39,24 +41,38 @@ def laps(count: float, frames_per_lap: int = 100) -> list[np.ndarray]:
     poses = []
     for frame in range(round(count * frames_per_lap)):
         angle = 2 * np.pi * frame / frames_per_lap
-        radius, heading = 9 + 0.4 * np.sin(1.5 * angle + 1), angle + np.pi / 2 + 0.05 * np.sin(2.5 * angle)
+        radius, heading = (
+            9 + 0.4 * np.sin(1.5 * angle + 1),
+            angle + np.pi / 2 + 0.05 * np.sin(2.5 * angle),
+        )
         place = [radius * np.cos(angle), radius * np.sin(angle), 0]
         poses.append(from_numbers([*place, 0, 0, np.sin(heading / 2), np.cos(heading / 2)]))
     return poses
 
 
-def drifted(poses: list[np.ndarray], seed: int = 0, per_metre: float = 0.004, up: Sequence[float] = (0, 0, 1)) -> list[np.ndarray]:
+def drifted(
+    poses: list[np.ndarray],
+    seed: int = 0,
+    per_metre: float = 0.004,
+    up: Sequence[float] = (0, 0, 1),
+) -> list[np.ndarray]:
     """The poses as odometry would give them: turning by `per_metre` radians too much, with noise."""
     rng, way = np.random.default_rng(seed), [poses[0]]
     for before, after in itertools.pairwise(poses):
         step = inverse(before) @ after
         bias = np.append(np.zeros(3), up @ after[:3, :3])  # about the world's vertical
-        error = per_metre * np.linalg.norm(step[:3, 3]) * (bias + rng.normal(0, (1, 1, 1, 0.2, 0.2, 0.2)))
+        error = (
+            per_metre
+            * np.linalg.norm(step[:3, 3])
+            * (bias + rng.normal(0, (1, 1, 1, 0.2, 0.2, 0.2)))
+        )
         way.append(moved_by(way[-1] @ step, error))
     return way
 
 
-def write_bag(path: Path, scene: Scene, poses: list[np.ndarray], odometry: list[np.ndarray]) -> None:
+def write_bag(
+    path: Path, scene: Scene, poses: list[np.ndarray], odometry: list[np.ndarray]
+) -> None:
     """A ROS 2 bag with JPEG images, camera_info, odometry and the camera's mounting."""
     store = get_typestore(Stores.ROS2_HUMBLE)
 
@@ -64,7 +80,9 @@ def write_bag(path: Path, scene: Scene, poses: list[np.ndarray], odometry: list[
         return store.types[kind.replace("/", "/msg/")](*values)
 
     def header(stamp: int, frame: str) -> Any:
-        return make("std_msgs/Header", make("builtin_interfaces/Time", *divmod(stamp, 10**9)), frame)
+        return make(
+            "std_msgs/Header", make("builtin_interfaces/Time", *divmod(stamp, 10**9)), frame
+        )
 
     def rigid(kind: str, vector: str, matrix: np.ndarray) -> Any:
         numbers = to_numbers(matrix)
@@ -72,7 +90,9 @@ def write_bag(path: Path, scene: Scene, poses: list[np.ndarray], odometry: list[
         return make(f"geometry_msgs/{kind}", place, make("geometry_msgs/Quaternion", *numbers[3:]))
 
     camera, zero = scene.camera, make("geometry_msgs/Vector3", 0, 0, 0)
-    still = make("geometry_msgs/TwistWithCovariance", make("geometry_msgs/Twist", zero, zero), np.zeros(36))
+    still = make(
+        "geometry_msgs/TwistWithCovariance", make("geometry_msgs/Twist", zero, zero), np.zeros(36)
+    )
     matrices = camera.matrix.ravel(), np.eye(3).ravel(), np.c_[camera.matrix, np.zeros(3)].ravel()
     lens = camera.model, np.array(camera.distortion or [0.0] * 5), *matrices
     whole = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
@@ -85,14 +105,26 @@ def write_bag(path: Path, scene: Scene, poses: list[np.ndarray], odometry: list[
             bag.write(connections[topic], stamp, store.serialize_cdr(message, message.__msgtype__))
 
         mounting = rigid("Transform", "Vector3", BODY_T_CAMERA)
-        link = make("geometry_msgs/TransformStamped", header(START_NS, "base_link"), "camera", mounting)
+        link = make(
+            "geometry_msgs/TransformStamped", header(START_NS, "base_link"), "camera", mounting
+        )
         write("/tf_static", START_NS, make("tf2_msgs/TFMessage", [link]))
         for frame, (truth, believed) in enumerate(zip(poses, odometry, strict=True)):
             stamp = START_NS + frame * PERIOD_NS
-            pose = make("geometry_msgs/PoseWithCovariance", rigid("Pose", "Point", believed), np.zeros(36))
-            write("/odom", stamp, make("nav_msgs/Odometry", header(stamp, "odom"), "base_link", pose, still))
+            pose = make(
+                "geometry_msgs/PoseWithCovariance", rigid("Pose", "Point", believed), np.zeros(36)
+            )
+            write(
+                "/odom",
+                stamp,
+                make("nav_msgs/Odometry", header(stamp, "odom"), "base_link", pose, still),
+            )
             optical = header(stamp, "camera")
             info = make("sensor_msgs/CameraInfo", optical, *camera.size[::-1], *lens, 0, 0, whole)
             write("/camera_info", stamp, info)
             jpeg = cv2.imencode(".jpg", scene.render(truth @ BODY_T_CAMERA)[0])[1].ravel()
-            write("/image/compressed", stamp, make("sensor_msgs/CompressedImage", optical, "jpeg", jpeg))
+            write(
+                "/image/compressed",
+                stamp,
+                make("sensor_msgs/CompressedImage", optical, "jpeg", jpeg),
+            )

@@ -6,7 +6,9 @@ import numpy as np
 
 TABLES = 8
 BUCKET = 12  # newest keyframes read from a bucket
-_SALTS = np.random.default_rng(0).integers(1, 2**63, (2 * TABLES, 1), dtype=np.uint64) | np.uint64(1)
+_SALTS = np.random.default_rng(0).integers(1, 2**63, (2 * TABLES, 1), dtype=np.uint64) | np.uint64(
+    1
+)
 
 
 class ColourIndex:

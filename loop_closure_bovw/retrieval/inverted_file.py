@@ -7,10 +7,10 @@ from .postings import COUNT, KEYFRAMES, Postings
 from .scoring import ExactScores, weighted_votes
 from .vocabulary import Vocabulary
 
-WORD_SIZE = 192  # postings at which a word splits
+WORD_SIZE = 128  # postings at which a word splits
 STOP_WORD_SIZE = 2048  # postings past which a word that could not split is not read
-MAX_SPLITS_PER_KEYFRAME = 12
-POSTINGS_PER_SPLIT = 384  # the tree is given room for one split per this many postings
+MAX_SPLITS_PER_KEYFRAME = 14
+POSTINGS_PER_SPLIT = 320  # the tree is given room for one split per this many postings
 
 
 class InvertedFile:
@@ -46,7 +46,9 @@ class InvertedFile:
         """Put at most `stride` descriptors, with their current words, into an empty slot."""
         first = slot * self._stride
         self._account(words, -1)
-        self._postings.add(words, np.arange(first, first + len(words), dtype=np.uint32), descriptors)
+        self._postings.add(
+            words, np.arange(first, first + len(words), dtype=np.uint32), descriptors
+        )
         self._account(words, +1)
         self._sizes[slot] = len(descriptors)
         self.keyframe_count += 1

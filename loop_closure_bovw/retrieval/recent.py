@@ -13,17 +13,27 @@ class RecentPast:
     """Keyframes of this session that are too young, or whose view their camera has not left."""
 
     def __init__(self) -> None:
-        self.keyframes: dict[int, tuple[str, int]] = {}  # id to camera and time
+        self.keyframes: dict[int, int] = {}  # id to time
+        self._in_view: dict[int, str] = {}  # id to camera
+
+    def add(self, keyframe_id: int, camera: str, time_ns: int) -> None:
+        self.keyframes[keyframe_id] = time_ns
+        self._in_view[keyframe_id] = camera
+
+    def drop(self, keyframe_id: int) -> None:
+        self.keyframes.pop(keyframe_id, None)
+        self._in_view.pop(keyframe_id, None)
 
     def release(
         self, camera: str, born_by_ns: int, scores: Scores, overlap: Callable[[int], float]
     ) -> None:
-        """Let go of this camera's old keyframes that it no longer sees, least similar first."""
-        old = [n for n, (by, born) in self.keyframes.items() if by == camera and born <= born_by_ns]
-        if not old:
-            return
+        """Note which of its keyframes a camera no longer sees; let go of those old enough."""
         faded = FADED * scores.without(self.keyframes).values.max(initial=0) or float("inf")
-        for similarity, number in sorted((scores.of(n), n) for n in old)[:CHECKS_PER_FRAME]:
+        own = sorted((scores.of(n), n) for n, by in self._in_view.items() if by == camera)
+        for similarity, number in own[:CHECKS_PER_FRAME]:
             if similarity > faded or overlap(number) >= LEFT_BELOW:
-                return
-            del self.keyframes[number]
+                break
+            del self._in_view[number]
+        for number, born in list(self.keyframes.items()):
+            if born <= born_by_ns and number not in self._in_view:
+                del self.keyframes[number]

@@ -35,7 +35,11 @@ def weighted_votes(
     """
     voted = np.empty(min(len(blocks) * BLOCK, len(totals)), np.uint32)
     longest = counts.max() + BLOCK
-    near, slots, votes = np.empty(longest, np.int64), np.empty(longest, np.uint32), np.empty(longest)
+    near, slots, votes = (
+        np.empty(longest, np.int64),
+        np.empty(longest, np.uint32),
+        np.empty(longest),
+    )
     count = position = 0
     for row in range(len(query)):
         found = 0
@@ -68,7 +72,9 @@ def weighted_votes(
     return voted[:count]
 
 
-def _occurrences(slots: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _occurrences(
+    slots: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One entry per list and keyframe in it: the list's position, the slot, and n_id."""
     lists = np.repeat(np.arange(len(lengths)), lengths)
     starts = np.flatnonzero(np.diff(lists, prepend=-1) | np.diff(slots, prepend=-1))

@@ -1,8 +1,7 @@
 """The sequence filter: a revisit shows in frame after frame, at neighbouring keyframes."""
 
-from collections.abc import Callable, Container, Iterator
-
 import math
+from collections.abc import Callable, Container, Iterator
 
 from .candidates import Scores
 

@@ -43,7 +43,9 @@ class Body:
         with self._changed:
             self._changed.wait_for(ready, WAIT_SECONDS)
             mounting = self._mountings.body_T_camera(shot.frame_id, self._trajectory.body_frame)
-            return replace(sensors, odom_T_body=self._trajectory.at(shot.stamp_ns), body_T_camera=mounting)
+            return replace(
+                sensors, odom_T_body=self._trajectory.at(shot.stamp_ns), body_T_camera=mounting
+            )
 
     def _on_odometry(self, message: Odometry) -> None:
         with self._changed:

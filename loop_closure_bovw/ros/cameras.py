@@ -38,7 +38,12 @@ class CameraInput:
     """Nothing is decoded here: callbacks only pair, thin and hand on."""
 
     def __init__(
-        self, node: Node, name: str, config: Callable[[], Config], tally: Tally, deliver: Callable[[Arrival], None]
+        self,
+        node: Node,
+        name: str,
+        config: Callable[[], Config],
+        tally: Tally,
+        deliver: Callable[[Arrival], None],
     ) -> None:
         self.name = name
         self._config, self._tally, self._deliver = config, tally, deliver
@@ -50,12 +55,25 @@ class CameraInput:
         self._paired = self._images_at_check = self._paired_at_check = self._seconds_at_check = 0
         self._held: deque[Arrival] = deque(maxlen=HELD_FRAMES)
         self._announced: deque[int] = deque(maxlen=HELD_FRAMES)
-        prefix, kinds, reliability = f"{name}/" if name else "", (Image, CompressedImage), config().reliability
-        self.images = {"image": Follower(node, f"{prefix}image", kinds, self._on_image, ["compressed"], reliability)}
-        for role, topic, ending in (("depth", "depth", "compressedDepth"), ("right", "right/image", "compressed")):
+        prefix, kinds, reliability = (
+            f"{name}/" if name else "",
+            (Image, CompressedImage),
+            config().reliability,
+        )
+        self.images = {
+            "image": Follower(
+                node, f"{prefix}image", kinds, self._on_image, ["compressed"], reliability
+            )
+        }
+        for role, topic, ending in (
+            ("depth", "depth", "compressedDepth"),
+            ("right", "right/image", "compressed"),
+        ):
             if config().second_image in ("auto", role):
                 on_second = partial(self._on_second, role)
-                self.images[role] = Follower(node, prefix + topic, kinds, on_second, [ending], reliability)
+                self.images[role] = Follower(
+                    node, prefix + topic, kinds, on_second, [ending], reliability
+                )
         self._infos = [
             Follower(node, prefix + topic, [CameraInfo], partial(self._on_info, role), latched=True)
             for role, topic in (("image", "camera_info"), ("right", "right/camera_info"))
@@ -66,7 +84,11 @@ class CameraInput:
         for follower in (*self._infos, *self.images.values()):
             follower.refresh()
         forced = self._config().second_image
-        live = (role for role, f in self.images.items() if role != "image" and (f.publishers or role == forced))
+        live = (
+            role
+            for role, f in self.images.items()
+            if role != "image" and (f.publishers or role == forced)
+        )
         if (second := next(live, "")) != self._second:
             self._second = second
             self._start_pairing()
@@ -104,18 +126,24 @@ class CameraInput:
         try:
             import message_filters
         except ImportError:
-            self._tally.say_once(f"message_filters is not installed, so {self._second} images are not used.")
+            self._tally.say_once(
+                f"message_filters is not installed, so {self._second} images are not used."
+            )
             return
         self._filters = [message_filters.SimpleFilter(), message_filters.SimpleFilter()]
         if tolerance := self._config().sync_tolerance_seconds:
-            pairing = message_filters.ApproximateTimeSynchronizer(self._filters, PAIRING_QUEUE, tolerance)
+            pairing = message_filters.ApproximateTimeSynchronizer(
+                self._filters, PAIRING_QUEUE, tolerance
+            )
         else:
             pairing = message_filters.TimeSynchronizer(self._filters, PAIRING_QUEUE)
         pairing.registerCallback(self._on_frame)
 
     def _on_info(self, role: str, info: CameraInfo) -> None:
         try:
-            self._cameras[role] = from_camera_info(info, is_rectified(self.images[role].topic, self._config()))
+            self._cameras[role] = from_camera_info(
+                info, is_rectified(self.images[role].topic, self._config())
+            )
         except BovwError as error:
             self._cameras[role] = None
             self._tally.say_once(f"camera_info is refused, so loops have no pose: {error}")
@@ -145,15 +173,27 @@ class CameraInput:
         self._paired += 1
         config, stamp = self._config(), stamp_ns(image.header.stamp)
         clock = stamp or time.monotonic_ns()
-        if config.max_rate_hz and 0 <= clock - self._taken_ns < 1e9 / config.max_rate_hz - SAME_STAMP_NS:
+        if (
+            config.max_rate_hz
+            and 0 <= clock - self._taken_ns < 1e9 / config.max_rate_hz - SAME_STAMP_NS
+        ):
             self._tally.count("rate limited")
             return
         self._taken_ns = clock
         sensors = Sensors(self._cameras["image"], right_calibration=self._cameras["right"])
         extra = {} if second is None else {self._second: partial(decode, second)}
-        shot = Shot(stamp, partial(decode, image), sensors, extra.get("depth"), extra.get("right"), image.header.frame_id)
+        shot = Shot(
+            stamp,
+            partial(decode, image),
+            sensors,
+            extra.get("depth"),
+            extra.get("right"),
+            image.header.frame_id,
+        )
         arrival = Arrival(self.name, shot, image.header, time.monotonic())
-        if not config.keyframe_topic or any(abs(stamp - t) <= SAME_STAMP_NS for t in self._announced):
+        if not config.keyframe_topic or any(
+            abs(stamp - t) <= SAME_STAMP_NS for t in self._announced
+        ):
             self._deliver(arrival)
         else:
             self._held.append(arrival)

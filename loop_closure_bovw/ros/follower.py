@@ -33,7 +33,9 @@ class Follower:
         self.publishers: list[Any] = []  # on the topic in use, of a type that we take
         self._node, self._callback = node, callback
         self._topics = [self.topic, *(f"{self.topic}/{ending}" for ending in variants)]
-        self._types = {f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}": kind for kind in types}
+        self._types = {
+            f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}": kind for kind in types
+        }
         self._reliability, self._latched = reliability, latched
         self._subscription: Any = None
         self._choice: tuple[str, str, bool, bool] | None = None
@@ -57,14 +59,20 @@ class Follower:
             return f"{self.topic} carries {other.topic_type}, not {' or '.join(self._types)}."
         if not self.publishers:
             images = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-            topics = [n for n, kinds in self._node.get_topic_names_and_types() if set(kinds) & set(images)]
+            topics = [
+                n for n, kinds in self._node.get_topic_names_and_types() if set(kinds) & set(images)
+            ]
             live = ", ".join(name for name in topics if self._node.count_publishers(name))
             return f"No publisher on {self.topic}. Image topics that do exist: {live or 'none'}."
-        lossy = any(p.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for p in self.publishers)
+        lossy = any(
+            p.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for p in self.publishers
+        )
         if lossy and self._reliability == "reliable":
             return f"QoS clash on {self.topic}: the publisher is best effort, but reliability is set to reliable."
         hint = " Large best-effort images need config/fastdds_large_images.xml on both ends."
-        return f"{self.topic} has a publisher, but nothing arrives." + hint * (lossy or self._reliability == "best_effort")
+        return f"{self.topic} has a publisher, but nothing arrives." + hint * (
+            lossy or self._reliability == "best_effort"
+        )
 
     def _subscribe(self, topic: str, kind: str, reliable: bool, durable: bool) -> None:
         reliable = reliable if self._reliability == "auto" else self._reliability == "reliable"
@@ -87,7 +95,9 @@ class Follower:
             return
         self._subscription = self._node.create_subscription(message_type, topic, self._receive, qos)
         if self.publishers:
-            self._node.get_logger().info(f"Listening to {topic} ({name}, {'reliable' if reliable else 'best effort'})")
+            self._node.get_logger().info(
+                f"Listening to {topic} ({name}, {'reliable' if reliable else 'best effort'})"
+            )
 
     def _receive(self, message: Any) -> None:
         self.received += 1

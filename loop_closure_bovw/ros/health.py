@@ -42,7 +42,11 @@ class Health:
             "commonest refusal": next((stage for stage, _ in refusals.most_common(1)), "none"),
         }
         status = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if error else DiagnosticStatus.WARN if warning else DiagnosticStatus.OK,
+            level=DiagnosticStatus.ERROR
+            if error
+            else DiagnosticStatus.WARN
+            if warning
+            else DiagnosticStatus.OK,
             name=f"{self._node.get_name()}: detector",
             hardware_id=self._node.get_fully_qualified_name(),
             message=error or warning or "running",

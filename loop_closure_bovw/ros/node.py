@@ -41,18 +41,31 @@ class LoopClosureNode:
         self._processed_at_check = 0
         self._body = Body(node, config)
         self._cameras = [
-            CameraInput(node, name, lambda: detector.config, self._tally, self._enqueue) for name in config.cameras
+            CameraInput(node, name, lambda: detector.config, self._tally, self._enqueue)
+            for name in config.cameras
         ]
         topic = config.keyframe_topic
         self._keyframes = Follower(node, topic, [], self._on_keyframe) if topic else None
         self._health, self._outputs = Health(node, self._tally), Outputs(node, config)
         self.worker = Worker(config.queue_size, self._process)
         parameters.follow_changes(node, self._retune)
-        for name, action in (("pause", self._pause), ("resume", self._resume), ("reset", self._reset)):
-            node.create_service(Trigger, f"~/{name}", lambda _, reply, act=action: self._answer(reply, act()))
+        for name, action in (
+            ("pause", self._pause),
+            ("resume", self._resume),
+            ("reset", self._reset),
+        ):
+            node.create_service(
+                Trigger, f"~/{name}", lambda _, reply, act=action: self._answer(reply, act())
+            )
         node.create_service(SaveMap, "~/save_map", self._save_map)
-        wall = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time stands still until a bag plays
-        for seconds, task in ((GRAPH_SECONDS, self._refresh), (1.0, self.report), (SILENT_SECONDS, self._check)):
+        wall = Clock(
+            clock_type=ClockType.STEADY_TIME
+        )  # simulated time stands still until a bag plays
+        for seconds, task in (
+            (GRAPH_SECONDS, self._refresh),
+            (1.0, self.report),
+            (SILENT_SECONDS, self._check),
+        ):
             node.create_timer(seconds, task, clock=wall)
         self._refresh()
         self._log.info(f"Ready, with {detector.keyframe_count} keyframes.")
@@ -60,23 +73,31 @@ class LoopClosureNode:
     def report(self) -> None:
         """Publish diagnostics."""
         atlas, failure = self._detector.atlas, self.worker.failure
-        error = f"The detector has died: {failure.splitlines()[-1]}" if failure else atlas.write_error
+        error = (
+            f"The detector has died: {failure.splitlines()[-1]}" if failure else atlas.write_error
+        )
         self._health.publish(atlas.map, error, "paused" if self._paused else self._trouble)
 
     def _enqueue(self, arrival: Arrival) -> None:
         if not self._paused and self.worker.put(arrival):
             self._tally.count("dropped")
-            self._tally.say_once("The detector cannot keep up, and drops the oldest frames. Set max_rate_hz.")
+            self._tally.say_once(
+                "The detector cannot keep up, and drops the oldest frames. Set max_rate_hz."
+            )
 
     def _process(self, arrival: Arrival) -> None:
         shot, tally = arrival.shot, self._tally
         image, sensors = shot.load()
         sensors = self._body.completed(sensors, shot)
         with self._lock:
-            outcome = self._detector.process(image, shot.stamp_ns, sensors, camera=arrival.camera, frame_id=shot.frame_id)
+            outcome = self._detector.process(
+                image, shot.stamp_ns, sensors, camera=arrival.camera, frame_id=shot.frame_id
+            )
         latency, refusal = time.monotonic() - arrival.received, outcome.refusal
         tally.processed(latency, refusal.stage if refusal else None)
-        self._outputs.outcome(outcome, arrival.header, None if isinstance(image, BovwError) else image, latency)
+        self._outputs.outcome(
+            outcome, arrival.header, None if isinstance(image, BovwError) else image, latency
+        )
         if refusal and refusal.stage in ("image", "stamp"):
             tally.count("malformed" if refusal.stage == "image" else "late")
             kind = re.sub(r"\b\d+(x\d+)?\b", "", refusal.what)
@@ -99,7 +120,9 @@ class LoopClosureNode:
     def _on_keyframe(self, message: Any) -> None:
         stamp = getattr(getattr(message, "header", message), "stamp", None)
         if stamp is None:
-            self._tally.say_once(f"keyframe_topic carries {type(message).__name__}, which has no header.")
+            self._tally.say_once(
+                f"keyframe_topic carries {type(message).__name__}, which has no header."
+            )
             return
         for camera in self._cameras:
             camera.announce(stamp_ns(stamp))
@@ -112,7 +135,10 @@ class LoopClosureNode:
     def _check(self) -> None:
         """Name the cause of silence, each time that it changes."""
         trouble = " ".join(filter(None, [camera.trouble() for camera in self._cameras]))
-        before, self._processed_at_check = self._processed_at_check, self._tally.snapshot()[0]["processed"]
+        before, self._processed_at_check = (
+            self._processed_at_check,
+            self._tally.snapshot()[0]["processed"],
+        )
         if self._keyframes and not (trouble or self._paused) and before == self._processed_at_check:
             trouble = f"Images arrive, but {self._keyframes.topic} announces none of their stamps."
         if trouble and trouble != self._trouble:

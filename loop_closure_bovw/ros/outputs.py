@@ -33,7 +33,9 @@ class Outputs:
         self._loops = node.create_publisher(msg.LoopClosure, "~/loops", LOOP_QUEUE)
         self.published = 0
 
-    def outcome(self, outcome: Outcome, header: Header, image: np.ndarray | None, latency: float) -> None:
+    def outcome(
+        self, outcome: Outcome, header: Header, image: np.ndarray | None, latency: float
+    ) -> None:
         """Publish all that there is to say about a frame."""
         loop = outcome.loop
         if loop and loop.published:
@@ -41,7 +43,9 @@ class Outputs:
             self.published += 1
             # LIO-SAM looks stamps up in its own run, where another session's mean nothing.
             if self._lio_sam and loop.query.session == loop.match.session:
-                self._lio_sam.publish(Float64MultiArray(data=[loop.query.stamp_ns / 1e9, loop.match.stamp_ns / 1e9]))
+                self._lio_sam.publish(
+                    Float64MultiArray(data=[loop.query.stamp_ns / 1e9, loop.match.stamp_ns / 1e9])
+                )
         if self._outcomes.get_subscription_count():
             self._outcomes.publish(_outcome_message(outcome, header, latency))
         if self._pictures and image is not None:
@@ -49,7 +53,9 @@ class Outputs:
 
     def marker(self, ends: list[np.ndarray], header: Header) -> None:
         """A line for the latest loop, between two (4, 4) poses in the header's frame."""
-        marker = Marker(header=header, ns="loops", id=self.published % MAX_MARKERS, type=Marker.LINE_LIST)
+        marker = Marker(
+            header=header, ns="loops", id=self.published % MAX_MARKERS, type=Marker.LINE_LIST
+        )
         marker.points = [_point(end[:3, 3]) for end in ends]
         marker.scale.x, marker.color = 0.05, ColorRGBA(r=0.1, g=0.9, b=0.3, a=1.0)
         self._markers.publish(MarkerArray(markers=[marker]))
@@ -60,7 +66,9 @@ class _MatchPictures:
         try:
             from cv_bridge import CvBridge
         except ImportError:
-            raise BovwError("publish_match_images needs cv_bridge, which is not installed") from None
+            raise BovwError(
+                "publish_match_images needs cv_bridge, which is not installed"
+            ) from None
         self._bridge = CvBridge()
         self._publisher = node.create_publisher(Image, "~/match_image", 5)
         self._thumbnails: dict[int, Thumbnail] = {}  # by keyframe id, least recently used first
@@ -70,7 +78,9 @@ class _MatchPictures:
         if loop and loop.published and loop.match.id in held:
             match = held[loop.match.id] = held.pop(loop.match.id)
             points = next(c.points for c in outcome.candidates if c.match == loop.match)
-            message = self._bridge.cv2_to_imgmsg(side_by_side(Thumbnail.of(image), match, points), "bgr8")
+            message = self._bridge.cv2_to_imgmsg(
+                side_by_side(Thumbnail.of(image), match, points), "bgr8"
+            )
             message.header = header
             self._publisher.publish(message)
         if outcome.stored:
@@ -87,13 +97,20 @@ def _point(numbers: np.ndarray) -> Point:
 def _frame(frame: Frame) -> Any:
     seconds, rest = divmod(frame.stamp_ns, 10**9)
     stamp = Time(sec=seconds, nanosec=rest)
-    return msg.Frame(stamp=stamp, frame_id=frame.frame_id, keyframe_id=frame.id, session=frame.session)
+    return msg.Frame(
+        stamp=stamp, frame_id=frame.frame_id, keyframe_id=frame.id, session=frame.session
+    )
 
 
 def _evidence(found: Any) -> dict[str, Any]:
     """The fields that a loop and a candidate share."""
     counts = {"matches": found.evidence.matches, "inliers": found.evidence.inliers}
-    return {"match": _frame(found.match), "confidence": found.confidence, "similarity": found.similarity, **counts}
+    return {
+        "match": _frame(found.match),
+        "confidence": found.confidence,
+        "similarity": found.similarity,
+        **counts,
+    }
 
 
 def _loop_message(loop: Loop, header: Header, number: int) -> Any:

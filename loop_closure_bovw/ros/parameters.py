@@ -24,11 +24,19 @@ def declare(node: Node) -> Config:
 
     The node must have been made to declare its overrides by itself: that is how they are seen.
     """
-    given = {name: p.value for name, p in node.get_parameters_by_prefix("").items() if not is_ros_key(name)}
-    foreign = sorted(name for name in given if name not in PARAMETERS and not nearest_name(name, NEAR_MISS))
+    given = {
+        name: p.value
+        for name, p in node.get_parameters_by_prefix("").items()
+        if not is_ros_key(name)
+    }
+    foreign = sorted(
+        name for name in given if name not in PARAMETERS and not nearest_name(name, NEAR_MISS)
+    )
     config = Config().updated({name: value for name, value in given.items() if name not in foreign})
     if foreign:
-        node.get_logger().warning(f"Ignoring parameters that are not this node's: {', '.join(foreign)}")
+        node.get_logger().warning(
+            f"Ignoring parameters that are not this node's: {', '.join(foreign)}"
+        )
     for name in PARAMETERS:
         if name in given:
             node.undeclare_parameter(name)

@@ -50,7 +50,9 @@ def write_report(
     parts = {name: (_HERE / f"report.{name}").read_text(encoding="utf-8") for name in ("css", "js")}
     parts["run"] = _json(run)
     page = (_HERE / "report.html").read_text(encoding="utf-8")
-    path.write_text(re.sub(r"/\*(css|js|run)\*/", lambda slot: parts[slot[1]], page), encoding="utf-8")
+    path.write_text(
+        re.sub(r"/\*(css|js|run)\*/", lambda slot: parts[slot[1]], page), encoding="utf-8"
+    )
 
 
 def add_truth(path: Path, score: Score, positions: dict[int, np.ndarray] | None) -> None:
@@ -63,7 +65,9 @@ def add_truth(path: Path, score: Score, positions: dict[int, np.ndarray] | None)
         "places": _places(positions or {}),
     }
     slot = r'(<script id="truth" type="application/json">)[^<]*'
-    page = re.sub(slot, lambda found: found[1] + _json(truth), path.read_text(encoding="utf-8"), count=1)
+    page = re.sub(
+        slot, lambda found: found[1] + _json(truth), path.read_text(encoding="utf-8"), count=1
+    )
     path.write_text(page, encoding="utf-8")
 
 
@@ -98,7 +102,11 @@ def _pictures(pairs: list[Pair], album: Album) -> tuple[dict[int, str], dict[int
     kept = [pair for pair in pairs if pair.points is not None]
     for row in np.random.default_rng(0).permutation(len(kept)):
         pair = kept[row]
-        ends = {n: thumbnail for n in (pair.query, pair.match) if n is not None and (thumbnail := album.get(n))}
+        ends = {
+            n: thumbnail
+            for n in (pair.query, pair.match)
+            if n is not None and (thumbnail := album.get(n))
+        }
         room -= sum(len(thumbnail.jpeg) for n, thumbnail in ends.items() if n not in pictures)
         if room < 0:
             break
