@@ -77,7 +77,8 @@ def main(data: Path, episodes: int, seed: int) -> None:
                 wrong += len(strangers ^ set(odd_ones_out(photos, Config(), colour, features)))
             right, cost = 1 - wrong / (PHOTOS * episodes), (time.process_time() - start) / episodes
             print(
-                f"strangers from {title}, {name}: {right:.2%} of images right, {1e3 * cost:.0f} ms an episode"
+                f"strangers from {title}, {name}: {right:.2%} of images right, "
+                f"{1e3 * cost:.0f} ms an episode"
             )
 
 

@@ -63,7 +63,8 @@ def measure(folder: Path, second_image: bool, drift: float | None) -> None:
             seconds.append(marks["pose"] - marks["verification"])
     kinds = Counter(loop.pose.kind for loop in loops)
     print(
-        f"{folder.name}, second image {second_image}, drift {drift}: {dict(kinds)}, {1e3 * np.mean(seconds):.2f} ms a pose"
+        f"{folder.name}, second image {second_image}, drift {drift}: {dict(kinds)}, "
+        f"{1e3 * np.mean(seconds):.2f} ms a pose"
     )
     for kind in ("metric", "direction", "rotation"):
         errors, squared = [], []
@@ -83,7 +84,8 @@ def measure(folder: Path, second_image: bool, drift: float | None) -> None:
             if kind == "metric" and drift == 0:
                 rest = np.linalg.norm((errors - np.median(errors, axis=0))[:, :3], axis=1)
                 print(
-                    f"    shared offset {np.median(errors, axis=0)[:3].round(2)} m; median without it {np.median(rest):.2f} m"
+                    f"    shared offset {np.median(errors, axis=0)[:3].round(2)} m; "
+                    f"median without it {np.median(rest):.2f} m"
                 )
     if drift:
         with tempfile.TemporaryDirectory() as scratch:
@@ -93,7 +95,8 @@ def measure(folder: Path, second_image: bool, drift: float | None) -> None:
             np.linalg.norm(np.subtract(way, truth)[:, :3, 3], axis=1) for way in (odometry, solved)
         )
         print(
-            f"    trajectory error (RMS) {np.sqrt(np.mean(before**2)):.2f} m, optimised {np.sqrt(np.mean(after**2)):.2f} m"
+            f"    trajectory error (RMS) {np.sqrt(np.mean(before**2)):.2f} m, "
+            f"optimised {np.sqrt(np.mean(after**2)):.2f} m"
         )
 
 

@@ -186,7 +186,7 @@ class LoopDetector:
 
         This does not heed `min_confidence`, so that the threshold never changes the map.
         """
-        near = {stream.anchor} & self.atlas.map.keyframes.keys()
+        near = {number for number, _ in self.atlas.map.around(stream.anchor, 0)}
         for best in outcome.candidates[:1]:
             if best.confidence >= 0.5:
                 strongest = max(support(c.evidence) for c in outcome.candidates)

@@ -68,7 +68,7 @@ class Search:
         return self._nearest_first(checked) if checked and checked[0].confidence >= 0.5 else checked
 
     def _nearest_first(self, checked: list[Candidate]) -> list[Candidate]:
-        """The most confident keyframe proves the visit; the one with most inliers is the nearest."""
+        """The most confident keyframe proves the visit; the one with most inliers is nearest."""
         best = checked[0]
         visit = (
             c for c in checked if not c.refusal and self._map.same_visit(c.match.id, best.match.id)

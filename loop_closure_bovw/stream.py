@@ -21,8 +21,8 @@ class Stream:
         self.time_ns = 0  # the same, but advancing even where stamps do not
         self.frames = 0
         self.travelled = 0.0  # metres of odometry
-        self.anchor: int | None = None  # the keyframe it last stored or recognised
-        self.last_stored: int | None = None
+        self.anchor = -1  # the keyframe it last stored or recognised
+        self.last_stored = -1
         self.moved_since_anchor = True
         self.moved_since_published = True
         self._late = 0
@@ -33,7 +33,7 @@ class Stream:
         return 0.0 if self.stamp_ns is None else (self.stamp_ns - stamp_ns) / 1e9
 
     def jumped_back(self, stamp_ns: int, jump_seconds: float) -> bool:
-        """Has time started over? Ask once per frame: a short bag that loops shows by persistence."""
+        """Has time started over? Ask once per frame: a short looping bag shows by persistence."""
         behind = self.seconds_behind(stamp_ns)
         self._late = self._late + 1 if behind > 0 else 0
         return behind > jump_seconds or self._late >= MAX_LATE_FRAMES

@@ -38,7 +38,8 @@ limits = _together(
         "--min-gap",
         type=click.IntRange(0),
         metavar="FRAMES",
-        help="Leave out loops between nearer frames. By default the file's own, or 20 for poses and matrices.",
+        help="Leave out loops between nearer frames. By default the file's own, or 20 for poses "
+        "and matrices.",
     ),
     click.option(
         "--max-distance",

@@ -50,9 +50,8 @@ def replay(
         [open_recording(path, config, topic, odometry) for path in inputs], config, out
     )
     click.echo(
-        "{loops} loops ({published_loops} published) in {frames} frames; {keyframes} keyframes".format(
-            **summary
-        )
+        "{loops} loops ({published_loops} published) in {frames} frames; "
+        "{keyframes} keyframes".format(**summary)
     )
     click.echo(f"Report: {out / 'report.html'}")
     if summary["interrupted"]:

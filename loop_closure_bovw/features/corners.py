@@ -101,10 +101,10 @@ def _best_cells_first(cells: np.ndarray, around: np.ndarray) -> np.ndarray:
         rank = np.int32((np.float32(1) - share) * np.float32(RANKS - 1))
         ranks[cell] = rank if score[cell] >= MIN_SCORE else RANKS
     starts = np.zeros(RANKS + 2, np.uint32)
-    for rank in ranks:
-        starts[rank + 1] += 1
-    for rank in range(RANKS + 1):
-        starts[rank + 1] += starts[rank]
+    for taken in ranks:
+        starts[taken + 1] += 1
+    for step in range(RANKS + 1):
+        starts[step + 1] += starts[step]
     order = np.empty(starts[RANKS], np.uint32)
     for cell in range(score.size):
         rank = ranks[cell]
@@ -124,21 +124,21 @@ def _locate(scores: np.ndarray, cells: np.ndarray, order: np.ndarray, count: int
             break
         row, column = divmod(np.int64(cell), cells.shape[1])
         top, left = MARGIN + row * CELL, MARGIN + column * CELL
-        best = 0
+        best = np.int64(0)
         for dy in range(CELL):
             for dx in range(CELL):
                 score = scores[np.uint64(top + dy), np.uint64(left + dx)]
                 best = max(best, np.int64(score) << 8 | dy << 4 | dx)
         y, x = top + (best >> 4 & 15), left + (best & 15)
         # Ties go to the later pixel, as they do inside a cell.
-        peak, rival = best >> 8, 0
+        peak, rival = best >> 8, np.int64(0)
         for dy in range(-2, 3):
             for dx in range(-2, 3):
                 later = dy > 0 or (dy == 0 and dx > 0)
                 rival = max(rival, np.int64(scores[np.uint64(y + dy), np.uint64(x + dx)]) + later)
         if rival > peak:
             continue
-        total = sum_x = sum_y = 0
+        total = sum_x = sum_y = np.int64(0)
         for dy in range(-1, 2):
             for dx in range(-1, 2):
                 weight = np.int64(scores[np.uint64(y + dy), np.uint64(x + dx)])

@@ -4,7 +4,7 @@ All of them are on the scale of 256 bits, where unrelated descriptors lie about 
 set of thresholds serves binary descriptors and SIFT.
 """
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numba import types
@@ -21,7 +21,7 @@ def count_bits(_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _c, builder, _s, args: builder.ctpop(args[0])
 
 
-def distance(a: np.ndarray, i: int, b: np.ndarray, j: int, l1: bool) -> int:
+def distance(a: np.ndarray, i: SupportsIndex, b: np.ndarray, j: SupportsIndex, l1: bool) -> int:
     """From row i of `a` to row j of `b`, 0 to MAX_DISTANCE. `l1` only concerns SIFT."""
     raise TypeError("distance() exists only inside kernels")
 

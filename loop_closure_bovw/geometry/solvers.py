@@ -253,7 +253,7 @@ def _point_equations(
         )
         robust = 1 / (1 + (errors[n] / 2) ** 2)
         for axis, miss, variance in ((across, off, plain), (along, on, unsure)):
-            slope = (-axis[0], -axis[1], -axis[2]) + _cross(axis, point)  # noqa: RUF005
+            slope = (-axis[0], -axis[1], -axis[2]) + _cross(axis, point)
             _accumulate(system, slope, miss, robust / variance)
     for i in range(6):
         system[i, i] += 1e-6
@@ -276,7 +276,7 @@ def _epipolar_equations(
         errors[n] = abs(miss) / math.sqrt(variance)
         robust = 1 / (1 + (errors[n] / 2) ** 2)
         _accumulate(system, _cross(seen, ray) + _cross(seen, normal), miss, robust / variance)
-    _accumulate(system, base + (0.0, 0.0, 0.0), math.sqrt(_dot(base, base)) - 1, 1e8)  # noqa: RUF005
+    _accumulate(system, base + (0.0, 0.0, 0.0), math.sqrt(_dot(base, base)) - 1, 1e8)
     for i in range(6):
         system[i, i] += 1e-6
     return system[:6], system[6], errors

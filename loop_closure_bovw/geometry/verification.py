@@ -92,7 +92,6 @@ def _working(features: Features) -> np.ndarray:
 
 
 def _working_size(features: Features) -> tuple[float, float]:
-    """The part of the inliers that a witness does not show, and their mean distance in bits."""
     width, height = features.image_size
     return width / features.pixel_size, height / features.pixel_size
 
@@ -165,7 +164,7 @@ def _first_of_each_spot(here: np.ndarray, there: np.ndarray) -> np.ndarray:
 def _reach(
     corners: np.ndarray, inliers: np.ndarray, affine: np.ndarray, width: float, height: float
 ) -> tuple[int, int, int]:
-    """Of the corners that map into the other image: those near an inlier, all, and all nearnesses."""
+    """Of the corners inside the other image: those near an inlier, all, and all nearnesses."""
     x, y = np.empty(len(inliers), np.float32), np.empty(len(inliers), np.float32)
     for j in range(len(inliers)):
         x[j], y[j] = inliers[j, 0], inliers[j, 1]
@@ -179,7 +178,7 @@ def _reach(
             for j in range(len(x)):
                 dx, dy = x[j] - cx, y[j] - cy
                 near = np.int32(near + (dx * dx + dy * dy < np.float32(REGION**2)))
-            reached, overlap, crowding = reached + (near > 0), overlap + 1, crowding + near
+            reached, overlap, crowding = reached + int(near > 0), overlap + 1, crowding + int(near)
     return reached, overlap, crowding
 
 

@@ -131,9 +131,9 @@ class Map:
                     raise ValueError(f"the links of keyframe {number} are unsound")
         self._rank(set(self.keyframes))
 
-    def around(self, start: int | None, hops: int) -> Iterator[tuple[int, int]]:
+    def around(self, start: int, hops: int) -> Iterator[tuple[int, int]]:
         """The ids within so many links of a keyframe, itself first, each with its distance."""
-        edge = [start] if start is not None and start in self.keyframes else []
+        edge = [start] if start in self.keyframes else []
         seen = set(edge)
         for hop in range(hops + 1):
             yield from ((number, hop) for number in edge)

@@ -49,14 +49,10 @@ class Cache:
         config = replace(config, min_confidence=0.0, map_file="", localise_only=False)
         path = self._path(config, tuple(PARAMETERS), ".json")
         if not path.exists():
-            detector, sensors, index, claims = (
-                LoopDetector(config),
-                Sensors(self._calibration),
-                {},
-                [],
-            )
+            detector, sensors, claims = LoopDetector(config), Sensors(self._calibration), []
+            index: dict[int, int] = {}
             for stamp, view in self._views(config):
-                outcome = detector.process(view, stamp, sensors)
+                outcome = detector.process(view or BovwError("unusable"), stamp, sensors)
                 index[outcome.frame.id] = len(index)
                 if loop := outcome.loop:
                     claims.append((index[loop.query.id], index[loop.match.id], loop.confidence))
@@ -72,12 +68,10 @@ class Cache:
             eye = Eye(config, make_extractor(config))
             with self._writing(path) as file:
                 for frame in frames_of(self._recording, config):
-                    usable = not isinstance(frame.image, BovwError) and not image_fault(frame.image)
-                    _save(
-                        file,
-                        frame.stamp_ns,
-                        eye.look(frame.image, frame.stamp_ns) if usable else None,
-                    )
+                    image, view = frame.image, None
+                    if not isinstance(image, BovwError) and not image_fault(image):
+                        view = eye.look(image, frame.stamp_ns)
+                    _save(file, frame.stamp_ns, view)
         path.touch()
         with path.open("rb") as file:
             while file.peek(1):

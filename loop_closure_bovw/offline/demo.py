@@ -45,14 +45,16 @@ def demo(out: Path) -> Iterator[str]:
         if row["published"] == "true":
             yield (
                 f"  frame {row['query_frame']:>3} is back at frame {row['match_frame']:>2}: "
-                f"confidence {float(row['confidence']):.2f}, {row['inliers']:>3} inliers, {row['pose_kind']} pose"
+                f"confidence {float(row['confidence']):.2f}, {row['inliers']:>3} inliers, "
+                f"{row['pose_kind']} pose"
             )
     if importlib.util.find_spec("gtsam") is None:
         yield f"To correct the drifting odometry: pip install gtsam && bovw optimize {out}"
     elif not summary["interrupted"]:
         optimize(out)
         before, after = (_error(out / name, truth) for name in ("odometry.txt", "optimized.txt"))
-        yield f"Odometry was {before:.2f} m off (RMS); with the loops it is {after:.2f} m: {out / 'optimized.png'}"
+        yield f"Odometry was {before:.2f} m off (RMS); with the loops it is {after:.2f} m off"
+        yield f"Before and after: {out / 'optimized.png'}"
     yield f"Report: {(out / 'report.html').resolve()}"
 
 

@@ -57,7 +57,7 @@ def photo_views(images: Iterable[np.ndarray], config: Config) -> list[View]:
 def odd_ones_out(
     images: Iterable[np.ndarray], config: Config, colour: bool = True, features: bool = True
 ) -> list[int]:
-    """The positions of the photos outside the largest group; of equal groups, the earliest stays."""
+    """The positions of the photos outside the largest group; the earliest of equals stays."""
     views, distances = photo_views(images, config), {}
     for (i, a), (j, b) in itertools.combinations(enumerate(views), 2):
         by_colour = colour_distance(a.colour, b.colour) if colour else 1.0

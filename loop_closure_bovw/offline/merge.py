@@ -24,7 +24,8 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[list[Loop], list[tuple[Path
             total += file.keyframe_count
     config = Config().updated(settings.values)
     needed = keyframe_bytes(config, make_extractor(config).max_descriptors) * (total + 1) / 1e6
-    loops, sessions, source = [], [], {}
+    sessions: list[tuple[Path, int]] = []
+    loops, source = [], {}
     with writer.new_file(out) as scratch:
         writer.create_map(scratch, settings, [])
         room = {"memory_limit_megabytes": max(needed, config.memory_limit_megabytes)}

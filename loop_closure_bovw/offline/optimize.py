@@ -31,7 +31,7 @@ def optimize(run: Path) -> dict[str, Any]:
 
 
 def solve(poses: dict[int, np.ndarray], edges: list[Edge]) -> dict[int, np.ndarray]:
-    """Huber's loss first, which pulls even a far loop shut; then Cauchy's, which lets go of a false one."""
+    """Huber's loss pulls even a far loop shut; then Cauchy's lets go of a false one."""
     try:
         import gtsam
     except ImportError:
@@ -68,7 +68,8 @@ def _joined(
     poses: dict[int, np.ndarray], edges: list[Edge]
 ) -> tuple[dict[int, np.ndarray], list[int]]:
     """Sessions moved into one frame by their first loops, and a vertex to hold each group still."""
-    poses, group = dict(poses), {}
+    poses = dict(poses)
+    group: dict[int, int] = {}
     for number in poses:
         group[number] = group.get(number - 1, number)
     for edge in edges:

@@ -1,6 +1,7 @@
 """A run's odometry and published metric loops, as a g2o graph between body poses."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,8 @@ class Edge:
 
     def line(self) -> str:
         information = (np.linalg.inv(self.covariance) * _QUATERNION)[_UPPER]
-        return f"EDGE_SE3:QUAT {self.start} {self.end} {_text(to_numbers(self.start_T_end))} {_text(information)}\n"
+        numbers = np.append(to_numbers(self.start_T_end), information)
+        return f"EDGE_SE3:QUAT {self.start} {self.end} {_text(numbers)}\n"
 
 
 class PoseGraph:
@@ -86,7 +88,7 @@ class PoseGraph:
                 file.write(
                     f"VERTEX_SE3:QUAT {vertex.number} {_text(to_numbers(vertex.odom_T_body))}\n"
                 )
-            for a, b in zip(vertices, vertices[1:], strict=False):
+            for a, b in pairwise(vertices):
                 if b.number == a.number + 1:
                     file.write(_odometry_edge(a, b).line())
             file.writelines(edge.line() for edge in self._loops)

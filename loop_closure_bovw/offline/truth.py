@@ -167,4 +167,4 @@ def _read_mat(path: Path) -> np.ndarray:
     }
     if len(found) != 1:
         raise BovwError(f"{path} must hold one square matrix; it has: {', '.join(found) or 'none'}")
-    return next(iter(found.values()))  # type: ignore[no-any-return]
+    return next(iter(found.values()))

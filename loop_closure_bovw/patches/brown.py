@@ -14,8 +14,8 @@ ACROSS = 16
 PER_SHEET = ACROSS * ACROSS
 SHEET = PATCH * ACROSS
 # (256, 2) float32: x and y of the pixel at the centre of each patch of a sheet
-CENTRES = np.float32(
-    np.indices((ACROSS, ACROSS))[::-1].reshape(2, -1).T.copy() * PATCH + PATCH // 2
+CENTRES = (
+    np.indices((ACROSS, ACROSS), np.float32)[::-1].reshape(2, -1).T.copy() * PATCH + PATCH // 2
 )
 
 

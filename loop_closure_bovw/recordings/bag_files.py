@@ -42,7 +42,7 @@ class Bag:
         counts: Counter[tuple[str, str]] = Counter()
         for file in self._files:
             counts += self._count(file)
-        self.topics = {topic: kind for topic, kind in sorted(counts)}  # to their types
+        self.topics = dict(sorted(counts))  # to their types
         self.counts = {topic: count for (topic, _), count in counts.items()}
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:

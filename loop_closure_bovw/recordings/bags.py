@@ -1,6 +1,5 @@
 """A bag as a recording: choosing its topics and putting their messages together."""
 
-import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
@@ -59,7 +58,7 @@ def open_bag(
         tolerance = config.sync_tolerance_seconds * 1e9
         depth = nearest(partners(depth_topic), tolerance)
         right = nearest(partners(right_topic if right_camera else None), tolerance)
-        sensors, stamp, frame_id = Sensors(camera, right_calibration=right_camera), 0, None
+        sensors, stamp, frame_id = Sensors(camera, right_calibration=right_camera), 0, "\0"
         for name, message in bag.messages([topic] if given or not info else [topic, info]):
             if name != topic:
                 if message is not None:
@@ -142,7 +141,9 @@ def _depth_topic(bag: Bag, images: list[str], topic: str) -> str | None:
 
     depths = [name for name in images if _is_depth(name) and name != topic]
     registered = [name for name in depths if frame_of(name) == frame_of(topic)]
-    return max(registered, key=lambda name: len(os.path.commonprefix([name, topic])), default=None)
+    return max(
+        registered, key=lambda name: len({*name.split("/")} & {*topic.split("/")}), default=None
+    )
 
 
 def _trajectory(bag: Bag, path: Path, wanted: str) -> Trajectory | None:

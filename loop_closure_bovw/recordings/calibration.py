@@ -39,8 +39,8 @@ def from_camera_info(info: Any, rectified: bool) -> Camera | None:
     # The rig's frame is that of the rectified left camera; P holds -focal * the place in it.
     place = np.append(-projection[:2, 3] / np.where(p[[0, 5]] > 0, p[[0, 5]], np.inf), 0)
     rig = transform(np.eye(3) if rectified or not r.any() else r.reshape(3, 3), place)
-    lens = ("plumb_bob", ()) if rectified else (info.distortion_model, tuple(d))
-    return Camera(tuple(size), intrinsics, *lens, tuple(rig.ravel()))
+    model, lens = ("plumb_bob", ()) if rectified else (info.distortion_model, tuple(d))
+    return Camera(tuple(size), intrinsics, model, lens, tuple(rig.ravel()))
 
 
 def read_calibration(path: Path, rectified: bool = False) -> Camera | None:

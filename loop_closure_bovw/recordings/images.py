@@ -111,7 +111,8 @@ def _raw(message: Any) -> np.ndarray:
     rows, used = height * 3 // 2 if planar else height, width * channels * kind.itemsize
     if step < used or len(message.data) < (rows - 1) * step + used:
         raise BovwError(
-            f"short buffer: {len(message.data)} bytes with step {step} cannot hold {width}x{height} {name}"
+            f"short buffer: {len(message.data)} bytes with step {step} "
+            f"cannot hold {width}x{height} {name}"
         )
     strides = step, channels * kind.itemsize, kind.itemsize
     pixels = np.ndarray((rows, width, channels), kind, message.data, 0, strides)

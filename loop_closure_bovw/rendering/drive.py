@@ -56,7 +56,7 @@ def drifted(
     per_metre: float = 0.004,
     up: Sequence[float] = (0, 0, 1),
 ) -> list[np.ndarray]:
-    """The poses as odometry would give them: turning by `per_metre` radians too much, with noise."""
+    """The poses as odometry would give them: noisy, and turning `per_metre` radians too much."""
     rng, way = np.random.default_rng(seed), [poses[0]]
     for before, after in itertools.pairwise(poses):
         step = inverse(before) @ after

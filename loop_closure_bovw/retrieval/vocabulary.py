@@ -26,7 +26,7 @@ class Vocabulary:
         self.l1 = l1
         self.split_count = 0
         # np.zeros only reserves addresses: memory is taken as the tree grows into it.
-        self.centres = np.zeros((nodes, width), kind)
+        self.centres: np.ndarray = np.zeros((nodes, width), kind)
         self.first_child = np.zeros(nodes, np.uint32)  # 0 for a word
         self.split_words = np.zeros(max_splits, np.uint32)
 

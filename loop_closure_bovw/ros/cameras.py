@@ -115,7 +115,8 @@ class CameraInput:
         if now[2] == before[2]:
             return f"Images wait for their {self._second} image. {second.obstacle()}"
         return (
-            f"The stamps of {image.topic} and {second.topic} never pair within sync_tolerance_seconds "
+            f"The stamps of {image.topic} and {second.topic} never pair within "
+            f"sync_tolerance_seconds "
             f"({self._config().sync_tolerance_seconds:g}). Raise it, or set second_image to none."
         )
 

@@ -68,7 +68,8 @@ class Follower:
             p.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for p in self.publishers
         )
         if lossy and self._reliability == "reliable":
-            return f"QoS clash on {self.topic}: the publisher is best effort, but reliability is set to reliable."
+            clash = "the publisher is best effort, but reliability is set to reliable"
+            return f"QoS clash on {self.topic}: {clash}."
         hint = " Large best-effort images need config/fastdds_large_images.xml on both ends."
         return f"{self.topic} has a publisher, but nothing arrives." + hint * (
             lossy or self._reliability == "best_effort"

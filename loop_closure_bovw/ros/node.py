@@ -3,6 +3,8 @@
 import re
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from loop_closure_bovw_msgs.srv import SaveMap
@@ -54,9 +56,7 @@ class LoopClosureNode:
             ("resume", self._resume),
             ("reset", self._reset),
         ):
-            node.create_service(
-                Trigger, f"~/{name}", lambda _, reply, act=action: self._answer(reply, act())
-            )
+            node.create_service(Trigger, f"~/{name}", partial(self._trigger, action))
         node.create_service(SaveMap, "~/save_map", self._save_map)
         wall = Clock(
             clock_type=ClockType.STEADY_TIME
@@ -148,6 +148,9 @@ class LoopClosureNode:
     def _retune(self, **values: object) -> None:
         with self._lock:
             self._detector.retune(**values)
+
+    def _trigger(self, action: Callable[[], str], _request: Any, reply: Any) -> Any:
+        return self._answer(reply, action())
 
     def _pause(self) -> str:
         self._paused = True

@@ -24,11 +24,8 @@ def declare(node: Node) -> Config:
 
     The node must have been made to declare its overrides by itself: that is how they are seen.
     """
-    given = {
-        name: p.value
-        for name, p in node.get_parameters_by_prefix("").items()
-        if not is_ros_key(name)
-    }
+    overrides: dict[str, Any] = node.get_parameters_by_prefix("")
+    given = {name: p.value for name, p in overrides.items() if not is_ros_key(name)}
     foreign = sorted(
         name for name in given if name not in PARAMETERS and not nearest_name(name, NEAR_MISS)
     )
