@@ -57,9 +57,10 @@
     # the camera's name.
     mask_file: ""
 
-    # A stamp further back than this starts a new session. A smaller step back is a late frame,
-    # which is dropped. From 0 to 86400. Can be set while running.
-    session_jump_seconds: 1.0
+    # A stamp further back than this starts a new session, as do ten late frames in a row. A
+    # smaller step back is a late frame, which is dropped. From 0 to 86400. Can be set while
+    # running.
+    session_jump_seconds: 5.0
 
     # Least stamp time between two published loops. From 0 to 3600. Can be set while running.
     publish_interval_seconds: 0.5

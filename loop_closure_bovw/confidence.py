@@ -8,12 +8,14 @@ import math
 from .geometry.verification import Evidence
 from .retrieval.sequence import Around
 
-CONVINCING = 26.0  # support at which one frame alone has confidence 0.5
+CONVINCING = 24.0  # support at which one frame alone has confidence 0.5
 FREE_INLIERS = 6  # a model bends to fit about this many of any matches
 STEEPNESS = 4.0  # log-odds per factor e of support
 USUAL_DISTANCE, DISTANCE_SCALE = 50.0, 40.0  # bits
 EVEN_SPREAD = 0.5  # true revisits spread at least this well
 SPREAD_PER_BIT = 0.005  # and this much better for each bit that their descriptors are nearer
+CHANGED_LIGHT = 55.0  # bits; the mean distance of inliers between day and night
+FIRST_SPREAD, FIRST_SPREAD_PER_BIT = 0.68, 0.025  # what a revisit needs to start, below that
 CREDIT = 1.75  # log of the factor by which a sure revisit multiplies the support just ahead
 DIP = 0.17  # of a revisit's usual support; no credit makes up for a deeper fall
 ADAPTATION = 0.6  # of that usual support, per new view
@@ -41,9 +43,21 @@ def support(evidence: Evidence) -> float:
     return max(evidence.inliers - FREE_INLIERS, 0) * weight
 
 
+def first_support(evidence: Evidence) -> float:
+    """The support of a match that no revisit vouches for.
+
+    Such a match would start one, so it has to cover the views' overlap better: identical doors
+    between different notices match well, but only in places. In changed light, which shows in
+    the descriptors' distance, even true revisits match only in places.
+    """
+    needed = EVEN_SPREAD + FIRST_SPREAD_PER_BIT * max(CHANGED_LIGHT - evidence.distance, 0)
+    return support(evidence) * min(evidence.spread / min(needed, FIRST_SPREAD), 1) ** 2
+
+
 def confidence(evidence: Evidence, credit: float = 0.0) -> float:
-    """0 to 1."""
-    odds = (support(evidence) / CONVINCING * math.exp(credit)) ** STEEPNESS
+    """0 to 1. `credit` is from a Trail."""
+    weighed = support(evidence) * math.exp(credit) if credit else first_support(evidence)
+    odds = (weighed / CONVINCING) ** STEEPNESS
     return odds / (1 + odds)
 
 

@@ -122,10 +122,11 @@ def test_far_scenery_on_a_straight_road_closes_no_loop(period):
     assert pairs_of(run(noisy(images), period)) == []
 
 
-def test_look_alike_corridors_close_no_loop():
+@pytest.mark.parametrize("seed", range(4))
+def test_look_alike_corridors_close_no_loop(seed):
     """The same door comes again and again in both; only the notices between the doors differ."""
-    seeds, door = itertools.count(300), plain(1, 190)
-    door[50:, 70:180] = facade(7)[:206, :110] // 3 + 40
+    seeds, door = itertools.count(300 + 100 * seed), plain(1, 190)
+    door[50:, 70:180] = facade(7 + seed)[:206, :110] // 3 + 40
     for top in (70, 160):
         cv2.rectangle(door, (85, top, 80, 70), (200, 200, 200), 3)
 
@@ -135,10 +136,16 @@ def test_look_alike_corridors_close_no_loop():
         return board
 
     images = []
-    for _ in range(2):
+    for offset in (0, 0.1 * seed):
         scene = corridor([door if n % 4 in (0, 3) else notices() for n in range(20)])
-        images += walk(scene, np.arange(0, 24, 0.75))
-    assert pairs_of(run(noisy(images))) == []
+        images += walk(scene, np.arange(offset, 24, 0.75), offset)
+    assert pairs_of(run(noisy(images, seed))) == []
+
+
+def test_a_revisit_lends_nothing_to_another_street():
+    """The robot is carried off in mid-revisit, and then drives a street of the same shape."""
+    outcomes = run(lap_images() + lap_images(1.0, seed=1)[12:])
+    assert max(query for query, _ in pairs_of(outcomes)) == len(lap_images()) - 1
 
 
 @pytest.mark.parametrize("share", [0.1, 0.25, 0.4])

@@ -18,8 +18,8 @@ from .keyframe import IDS_PER_SESSION, Keyframe
 MAX_NEIGHBOURS = 8
 MIN_KEYFRAMES = 8
 VISIT_KEYFRAMES = 12
-# Measured by benchmarks/scale.py: a posting's share of lists and tree, and what a keyframe holds.
-_BYTES_PER_BINARY, _BYTES_PER_SIFT, _BYTES_PER_CORNER, _BYTES_PER_KEYFRAME = 48, 165, 14, 2500
+# From benchmarks/scale.py; a posting includes its share of lists and tree, a corner its range.
+_BYTES_PER_BINARY, _BYTES_PER_SIFT, _BYTES_PER_CORNER, _BYTES_PER_KEYFRAME = 44, 155, 14, 2500
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,10 @@ from .postings import COUNT, KEYFRAMES, Postings
 from .scoring import ExactScores, weighted_votes
 from .vocabulary import Vocabulary
 
-WORD_SIZE = 128  # postings at which a word splits
+WORD_SIZE = 224  # postings at which a word splits
 STOP_WORD_SIZE = 2048  # postings past which a word that could not split is not read
 MAX_SPLITS_PER_KEYFRAME = 14
-POSTINGS_PER_SPLIT = 320  # the tree is given room for one split per this many postings
+POSTINGS_PER_SPLIT = 560  # the tree is given room for one split per this many postings
 
 
 class InvertedFile:

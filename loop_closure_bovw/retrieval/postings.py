@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compiled import kernel, prefetch
 
-BLOCK = 8  # postings; cell number c is in block c // BLOCK
+BLOCK = 4  # postings; cell number c is in block c // BLOCK
 NEWEST, COUNT, KEYFRAMES = 0, 1, 2  # columns of the table of words
 _AHEAD = 8
 

@@ -12,7 +12,7 @@ from .postings import BLOCK
 SIGMA = 24.0  # bits; how fast a vote fades with descriptor distance
 NEAR = 64  # bits; a vote from further away would weigh under 3%
 _VOTE = np.exp(-0.5 * (np.arange(MAX_DISTANCE + 1) / SIGMA) ** 2)
-_AHEAD = 6  # blocks that are being loaded while one is read
+_AHEAD = 12  # blocks that are being loaded while one is read
 _ROUNDING = 1e-8  # a squared norm below this is zero
 
 
