@@ -8,15 +8,15 @@ import math
 from .geometry.verification import Evidence
 from .retrieval.sequence import Around
 
-CONVINCING = 24.0  # support at which one frame alone has confidence 0.5
+CONVINCING = 23.0  # support at which one frame alone has confidence 0.5
 FREE_INLIERS = 6  # a model bends to fit about this many of any matches
 STEEPNESS = 4.0  # log-odds per factor e of support
 USUAL_DISTANCE, DISTANCE_SCALE = 50.0, 40.0  # bits
 EVEN_SPREAD = 0.5  # true revisits spread at least this well
 SPREAD_PER_BIT = 0.005  # and this much better for each bit that their descriptors are nearer
 CHANGED_LIGHT = 55.0  # bits; the mean distance of inliers between day and night
-FIRST_SPREAD, FIRST_SPREAD_PER_BIT = 0.68, 0.025  # what a revisit needs to start, below that
-CREDIT = 1.75  # log of the factor by which a sure revisit multiplies the support just ahead
+FIRST_SPREAD, FIRST_SPREAD_PER_BIT = 0.76, 0.025  # what a revisit needs to start, below that
+CREDIT = 1.85  # log of the factor by which a sure revisit multiplies the support just ahead
 DIP = 0.17  # of a revisit's usual support; no credit makes up for a deeper fall
 ADAPTATION = 0.6  # of that usual support, per new view
 FADE = 0.99  # of the credit, per new view since the revisit was last convincing on its own

@@ -11,13 +11,15 @@ from .geometry import ranging
 from .geometry.matching import Matcher
 from .geometry.pose import Pose, inverse
 from .geometry.sensors import Sensors
-from .geometry.solvers import metric_pose, monocular_pose
+from .geometry.solvers import MAX_OF_RANGE, metric_pose, monocular_pose
 from .geometry.verification import Evidence
 from .maps.atlas import Atlas
 from .maps.keyframe import Keyframe
 from .outcome import Refusal
 
 ODOMETRY_SCALE_ERROR = 0.02  # of a loop's translation, where odometry gave the scale
+# Ranges between two keyframes are rough, which biases a weak fit by several deviations.
+MAX_OF_RANGE_BY_ODOMETRY = 0.025
 
 
 def sensors_fault(sensors: Sensors, size: tuple[int, int]) -> str | None:
@@ -76,6 +78,7 @@ def survey(
             for end, corners, ranges in zip((keyframe, previous), pairs.T, found, strict=True):
                 before = ranging.unknown(end.corners) if end.ranges is None else end.ranges
                 end.ranges = ranging.improved(before, corners, ranges)
+                end.ranged_by_odometry = True
             return previous
     return None
 
@@ -87,10 +90,11 @@ def locate(query: Keyframe, match: Keyframe, evidence: Evidence) -> Pose:
     pairs = _once(evidence.pairs)
     cameras = query.calibration, match.calibration
     seen = ranging.sightings(query.corners, match.corners, cameras, pairs)
-    pose = None if match.ranges is None else metric_pose(seen, match.ranges[pairs[:, 1]])
+    limit = MAX_OF_RANGE_BY_ODOMETRY if match.ranged_by_odometry else MAX_OF_RANGE
+    pose = None if match.ranges is None else metric_pose(seen, match.ranges[pairs[:, 1]], limit)
     if pose is None:
         return monocular_pose(seen, planar=evidence.model == "homography")
-    if match.odom_T_body is None:
+    if not match.ranged_by_odometry:
         return pose
     way = np.append(inverse(pose.match_T_query)[:3, 3] * ODOMETRY_SCALE_ERROR, np.zeros(3))
     return replace(pose, covariance=pose.covariance + np.outer(way, way))

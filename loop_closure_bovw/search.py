@@ -9,7 +9,7 @@ from .confidence import CONVINCING, confidence, support
 from .config import Config
 from .features.colour import colour_distance, fused_distance
 from .geometry.matching import Matcher
-from .geometry.verification import Evidence, Witnesses, verify
+from .geometry.verification import Evidence, Witnesses, glance, verify
 from .maps.keyframe import Keyframe
 from .maps.map import Map
 from .outcome import Candidate, Refusal
@@ -19,6 +19,7 @@ from .stream import Stream
 
 SETTLED = 2 * CONVINCING  # support past which no other keyframe of the visit need be tried
 COLOUR_SHORTLIST = 16
+LEFT_BELOW = 0.05  # overlap with the current view under which a keyframe has been left
 LOOK_ALIKES = 2
 CLEARLY_NEARER = 1.5  # times the inliers
 
@@ -43,7 +44,7 @@ class Search:
     def proposals(self, recent: RecentPast) -> list[int]:
         """Keyframes outside the recent past that are worth checking, most promising first."""
         born_by = self.query.time_ns - round(self._config.min_loop_age_seconds * 1e9)
-        recent.release(self.query.frame.camera, born_by, self.scores, self.overlap)
+        recent.release(self.query.frame.camera, born_by, self.scores, self._in_view)
         barred, stream = recent.keyframes, self._stream
         eligible = len(self._map) - len(barred)
         if eligible == 0:
@@ -66,6 +67,13 @@ class Search:
                 break
         checked.sort(key=lambda c: (-c.confidence, -c.evidence.matches))
         return self._nearest_first(checked) if checked and checked[0].confidence >= 0.5 else checked
+
+    def _in_view(self, keyframe_id: int, strictly: bool) -> bool:
+        """Plain corners overlap by chance, so the strict test asks for matches that agree."""
+        if self.overlap(keyframe_id) < LEFT_BELOW:
+            return False
+        features = self._map.features(self._map.keyframes[keyframe_id])
+        return not strictly or glance(self.query.corners, features, Matcher.of(self._config))[1]
 
     def _nearest_first(self, checked: list[Candidate]) -> list[Candidate]:
         """The most confident keyframe proves the visit; the one with most inliers is nearest."""

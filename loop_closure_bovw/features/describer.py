@@ -7,11 +7,16 @@ from .pattern import BITS, REACH, Pattern
 
 TURNS = 64  # angles at which the pattern is laid out
 _BORDER = REACH + 1
-_RING = np.arange(12) * np.pi / 6
+_RING = np.exp(1j * np.pi * np.arange(3) / 6)  # a quarter; exact turns of it keep the ring balanced
 # The direction of a corner is that of the brightness centroid of these boxes.
 _COMPASS = np.array(
-    [(r * np.cos(a), r * np.sin(a), side) for r, side in ((5, 5), (11, 7)) for a in _RING]
-).round()
+    [
+        (spot.real, spot.imag, side)
+        for radius, side in ((5, 5), (11, 7))
+        for turn in (1, 1j, -1, -1j)
+        for spot in (radius * _RING + 1e-6 + 1e-6j).round() * turn
+    ]
+)
 
 
 class SummedImage:

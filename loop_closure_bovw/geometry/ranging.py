@@ -9,7 +9,7 @@ import numpy as np
 from ..features.features import LEVEL_SCALE, Features
 from ..features.pyramid import grey
 from .camera import Camera
-from .pose import inverse, step_between, transform
+from .pose import inverse, moved_by, step_between, transform
 from .solvers import MIN_POINTS, OUTLIER, Sightings, refined_direction, triangulated
 
 CORNER_NOISE = 0.6  # pixels of a corner's pyramid level
@@ -18,6 +18,7 @@ DEPTH_NOISE = 0.015  # of the depth
 MAX_RANGE = 1000.0  # metres
 MAX_DEVIATION = 0.25  # of the range
 MAX_ODOMETRY_MISS = 0.3  # of the step between two keyframes, against what the images show
+_ODOMETRY = np.diag([0.03**2] * 3 + [0.01**2] * 3)  # covariance of a step of length 1
 
 
 def sightings(
@@ -89,19 +90,20 @@ def from_stereo(
 def from_motion(seen: Sightings, match_T_query: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """(M, 2) ranges from the query and from the match, given odometry's step between them.
 
-    The images correct the step's rotation and direction; odometry gives only its length. None
-    where the two disagree, as they do under wheel slip or a wrong mounting.
+    The images correct the step's rotation and direction as far as they are surer than odometry,
+    which one far wall is not. None where the two disagree, as they do under wheel slip or a
+    wrong mounting.
     """
     length = np.linalg.norm(match_T_query[:3, 3])
     if length < 1e-3 or len(seen.noise) < MIN_POINTS:
         return None
     start = transform(match_T_query[:3, :3], match_T_query[:3, 3] / length)
-    pose, _, errors = refined_direction(seen, start)
-    if (errors < OUTLIER).mean() < 0.6 or np.linalg.norm(
-        step_between(start, pose)
-    ) > MAX_ODOMETRY_MISS:
+    pose, covariance, errors = refined_direction(seen, start)
+    step = step_between(start, pose)
+    if (errors < OUTLIER).mean() < 0.6 or np.linalg.norm(step) > MAX_ODOMETRY_MISS:
         return None
-    pose[:3, 3] *= length
+    pose = moved_by(start, _ODOMETRY @ np.linalg.solve(_ODOMETRY + covariance, step))
+    pose[:3, 3] *= length / np.linalg.norm(pose[:3, 3])
     return _both_ends(seen, pose)
 
 

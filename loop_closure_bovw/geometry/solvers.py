@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..compiled import kernel
+from .equations import epipolar_equations, point_equations
 from .pose import UNKNOWN, Pose, inverse, moved_by, step_between, transform
 from .two_view import MIN_FORWARD
 
@@ -46,7 +46,7 @@ class Sightings:
         return rows[:: len(rows) // RANSAC_POINTS + 1]
 
 
-def metric_pose(seen: Sightings, ranges: np.ndarray) -> Pose | None:
+def metric_pose(seen: Sightings, ranges: np.ndarray, limit: float = MAX_OF_RANGE) -> Pose | None:
     """By RANSAC PnP from (M, 2) ranges along the match's rays; None if that is doubtful."""
     known = np.isfinite(ranges[:, 0])
     seen, ranges = seen.only(known), ranges[known].astype(np.float64)
@@ -57,13 +57,13 @@ def metric_pose(seen: Sightings, ranges: np.ndarray) -> Pose | None:
     if start is None:
         return None
     pose, covariance, errors = _refined(
-        start, lambda at: _point_equations(at, seen.query, seen.match, ranges, seen.noise)
+        start, lambda at: point_equations(at, seen.query, seen.match, ranges, seen.noise)
     )
     inliers = errors < OUTLIER
     if inliers.sum() < max(MIN_METRIC_INLIERS, len(errors) / 2):
         return None
     scene = float(np.median(ranges[inliers, 0]))
-    if _deviation(covariance, 0) > MAX_OF_RANGE * scene or _deviation(covariance, 3) > MAX_RADIANS:
+    if _deviation(covariance, 0) > limit * scene or _deviation(covariance, 3) > MAX_RADIANS:
         return None
     floor = [FLOOR_METRES**2 + (FLOOR_OF_RANGE * scene) ** 2] * 3 + [FLOOR_RADIANS**2] * 3
     return Pose("metric", pose, covariance + np.diag(floor))
@@ -101,7 +101,7 @@ def refined_direction(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A pose with a unit translation, its covariance, and (M,) errors in standard deviations."""
     pose, covariance, errors = _refined(
-        start, lambda at: _epipolar_equations(at, seen.query, seen.match, seen.noise)
+        start, lambda at: epipolar_equations(at, seen.query, seen.match, seen.noise)
     )
     pose[:3, 3] /= np.linalg.norm(pose[:3, 3])
     return pose, covariance, errors
@@ -199,84 +199,3 @@ def _refined(pose: np.ndarray, equations: Equations) -> tuple[np.ndarray, np.nda
         if abs(step @ gradient) < 0.1:
             break
     return pose, INFLATION * np.linalg.inv(information), errors
-
-
-@kernel
-def _turn_back(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
-    return (
-        pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
-        pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z,
-        pose[0, 2] * x + pose[1, 2] * y + pose[2, 2] * z,
-    )
-
-
-@kernel
-def _cross(a: tuple[float, ...], b: tuple[float, ...]) -> tuple[float, float, float]:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@kernel
-def _dot(a: tuple[float, ...], b: tuple[float, ...]) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@kernel
-def _accumulate(
-    system: np.ndarray, slope: tuple[float, ...], residual: float, weight: float
-) -> None:
-    """Add one equation to the (7, 6) information matrix with the gradient below it."""
-    for i in range(6):
-        system[6, i] += weight * slope[i] * residual
-        for j in range(6):
-            system[i, j] += weight * slope[i] * slope[j]
-
-
-@kernel
-def _point_equations(
-    pose: np.ndarray, query: np.ndarray, match: np.ndarray, ranges: np.ndarray, noise: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each point's miss is split across and along its epipolar line; range noise acts along it."""
-    system, errors = np.zeros((7, 6)), np.empty(len(query))
-    origin = _turn_back(pose, -pose[0, 3], -pose[1, 3], -pose[2, 3])
-    for n in range(len(query)):
-        ray, far = _turn_back(pose, match[n, 0], match[n, 1], match[n, 2]), ranges[n, 0]
-        point = (origin[0] + far * ray[0], origin[1] + far * ray[1], origin[2] + far * ray[2])
-        seen = (query[n, 0], query[n, 1], query[n, 2])
-        across = _cross(seen, (ray[0] + 1e-7, ray[1], ray[2]))
-        along = _cross(across, seen)
-        size = _dot(across, across) * _dot(point, point) + 1e-30
-        plain = size * noise[n] ** 2
-        unsure = plain + (_dot(along, ray) * ranges[n, 1]) ** 2
-        off, on = _dot(across, point), _dot(along, point)
-        errors[n] = (
-            math.sqrt(off * off / plain + on * on / unsure) if _dot(seen, point) > 0 else 1e3
-        )
-        robust = 1 / (1 + (errors[n] / 2) ** 2)
-        for axis, miss, variance in ((across, off, plain), (along, on, unsure)):
-            slope = (-axis[0], -axis[1], -axis[2]) + _cross(axis, point)
-            _accumulate(system, slope, miss, robust / variance)
-    for i in range(6):
-        system[i, i] += 1e-6
-    return system[:6], system[6], errors
-
-
-@kernel
-def _epipolar_equations(
-    pose: np.ndarray, query: np.ndarray, match: np.ndarray, noise: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sampson's error on the sphere, with one more equation that holds the translation's length."""
-    system, errors = np.zeros((7, 6)), np.empty(len(query))
-    base = _turn_back(pose, pose[0, 3], pose[1, 3], pose[2, 3])
-    for n in range(len(query)):
-        ray = _turn_back(pose, match[n, 0], match[n, 1], match[n, 2])
-        seen = (query[n, 0], query[n, 1], query[n, 2])
-        normal, other = _cross(ray, base), _cross(base, seen)
-        variance = (_dot(normal, normal) + _dot(other, other)) / 2 * noise[n] ** 2 + 1e-30
-        miss = _dot(seen, normal)
-        errors[n] = abs(miss) / math.sqrt(variance)
-        robust = 1 / (1 + (errors[n] / 2) ** 2)
-        _accumulate(system, _cross(seen, ray) + _cross(seen, normal), miss, robust / variance)
-    _accumulate(system, base + (0.0, 0.0, 0.0), math.sqrt(_dot(base, base)) - 1, 1e8)
-    for i in range(6):
-        system[i, i] += 1e-6
-    return system[:6], system[6], errors

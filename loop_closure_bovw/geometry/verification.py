@@ -56,8 +56,8 @@ def verify(
     """
     matcher = Matcher.of(config)
     if not expected:
-        glimpsed = len(matcher.match(query, other, GLANCE))
-        if glimpsed < MIN_GLIMPSED * min(len(query), len(other)):
+        glimpsed, promising = glance(query, other, matcher)
+        if not promising:
             return Evidence(glimpsed, glanced=True)
     pairs = matcher.match(query, other)
     matches = len(pairs)
@@ -77,6 +77,12 @@ def verify(
     shift = abs(float(np.partition(rise, len(rise) // 2)[len(rise) // 2]))
     rarity, gap = _rarity(query, other, once, witnesses(), matcher.l1)
     return Evidence(matches, len(once), fit.model, rarity, spread, gap, shift, pairs)
+
+
+def glance(query: Features, other: Features, matcher: Matcher) -> tuple[int, bool]:
+    """The number of matches among the best features, and whether that is more than chance."""
+    glimpsed = len(matcher.match(query, other, GLANCE))
+    return glimpsed, glimpsed >= MIN_GLIMPSED * min(len(query), len(other))
 
 
 def homography_inliers(a: Features, b: Features, matcher: Matcher, threshold: float) -> int:

@@ -64,11 +64,11 @@ class Atlas:
         """Add a keyframe; `ranged` is another whose ranges changed. Returns the id it displaced."""
         splits = self.map.vocabulary.split_count
         change = self.map.store(keyframe, words)
-        if ranged and ranged.ranges is not None:
-            change.ranges[ranged.id] = ranged.ranges
         if self._writer:
             grown = writer.split_statements(splits, self.map.vocabulary.splits(splits))
-            self._writer.write(grown + writer.change_statements(change))
+            self._writer.write(
+                grown + writer.change_statements(change) + writer.range_statements(ranged)
+            )
         if change.forgotten is not None and self.map.forgotten_count == 1:
             log.warning(
                 "memory_limit_megabytes %g is reached at %d keyframes: from now on the most "
@@ -131,4 +131,4 @@ class Atlas:
                 self.map.vocabulary.words(descriptors),
                 {keyframe.id: keyframe.neighbours},
             )
-            yield writer.change_statements(Change.of(keyframe, descriptors, words, None, links))
+            yield writer.change_statements(Change(keyframe, descriptors, words, None, links))

@@ -32,12 +32,12 @@ CREATE TABLE keyframes (
     points BLOB, levels BLOB, angles BLOB, words BLOB, descriptors BLOB
 );
 CREATE TABLE states (id INTEGER PRIMARY KEY, forgotten INTEGER NOT NULL, neighbours TEXT NOT NULL);
-CREATE TABLE ranges (id INTEGER PRIMARY KEY, ranges BLOB NOT NULL);
+CREATE TABLE ranges (id INTEGER PRIMARY KEY, by_odometry INTEGER NOT NULL, ranges BLOB NOT NULL);
 COMMIT;
 """
 INSERT_KEYFRAME = f"INSERT INTO keyframes VALUES ({', '.join('?' * 20)})"
 SELECT_KEYFRAMES = """
-SELECT neighbours, ranges, keyframes.* FROM states JOIN keyframes USING (id)
+SELECT neighbours, by_odometry, ranges, keyframes.* FROM states JOIN keyframes USING (id)
 LEFT JOIN ranges USING (id) WHERE NOT forgotten ORDER BY states.id
 """
 # What the stored features depend on.
@@ -102,7 +102,8 @@ def keyframe_row(keyframe: Keyframe, descriptors: np.ndarray, words: np.ndarray)
 
 def read_keyframe(row: tuple[Any, ...], binary: bool) -> tuple[Keyframe, np.ndarray]:
     """A row of SELECT_KEYFRAMES as a keyframe and its words. Raises ValueError if unsound."""
-    links, ranges, number, position, stamp, camera, frame_id, time, travelled, *rest = row
+    links, by_odometry, ranges, *rest = row
+    number, position, stamp, camera, frame_id, time, travelled, *rest = rest
     width, height, pixel_size, upright, calibration, odometry, mounting, colour, *rest = rest
     width_of, kind = descriptor_type(binary)
     points = _array(rest[0], np.float32, -1, 2)
@@ -125,6 +126,7 @@ def read_keyframe(row: tuple[Any, ...], binary: bool) -> tuple[Keyframe, np.ndar
         float(travelled),
         None if colour is None else _array(colour, np.uint32, -1, 2),
         {int(other): float(overlap) for other, overlap in json.loads(links).items()},
+        bool(by_odometry),
     )
     return keyframe, words
 

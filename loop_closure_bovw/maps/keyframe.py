@@ -40,6 +40,7 @@ class Keyframe:
     colour: np.ndarray | None = None  # see features.colour
     # Keyframes of the same surroundings by id, with the part of the features they share.
     neighbours: dict[int, float] = field(default_factory=dict)
+    ranged_by_odometry: bool = False  # rather than by depth or stereo
     slot: int = -1  # in the inverted file
 
     @classmethod

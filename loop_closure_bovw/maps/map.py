@@ -31,19 +31,6 @@ class Change:
     words: np.ndarray
     forgotten: int | None
     links: dict[int, dict[int, float]]  # the new neighbours of each keyframe that changed
-    ranges: dict[int, np.ndarray]  # likewise
-
-    @classmethod
-    def of(
-        cls,
-        keyframe: Keyframe,
-        descriptors: np.ndarray,
-        words: np.ndarray,
-        forgotten: int | None,
-        links: dict[int, dict[int, float]],
-    ) -> "Change":
-        ranges = {} if keyframe.ranges is None else {keyframe.id: keyframe.ranges}
-        return cls(keyframe, descriptors, words, forgotten, links, ranges)
 
 
 def keyframe_bytes(config: Config, stride: int) -> int:
@@ -111,7 +98,7 @@ class Map:
         self.index.split_full(words)
         self._rank(touched)
         changed = {n: dict(self.keyframes[n].neighbours) for n in touched}
-        return Change.of(keyframe, descriptors, words, lost.id if lost else None, changed)
+        return Change(keyframe, descriptors, words, lost.id if lost else None, changed)
 
     def restore(self, stored: Iterable[tuple[Keyframe, np.ndarray]]) -> None:
         """Fill an empty map with keyframes and the words they once had, oldest first.

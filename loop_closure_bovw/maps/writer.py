@@ -15,6 +15,7 @@ from typing import Any
 
 from ..errors import BovwError
 from . import format as fmt
+from .keyframe import Keyframe
 from .map import Change
 from .reader import connect
 
@@ -41,11 +42,15 @@ def change_statements(change: Change) -> list[Statement]:
     return [
         (fmt.INSERT_KEYFRAME, row),
         *(("REPLACE INTO states VALUES (?, ?, ?)", state) for state in states),
-        *(
-            ("REPLACE INTO ranges VALUES (?, ?)", (n, r.tobytes()))
-            for n, r in change.ranges.items()
-        ),
+        *range_statements(change.keyframe),
     ]
+
+
+def range_statements(keyframe: Keyframe | None) -> list[Statement]:
+    if keyframe is None or keyframe.ranges is None:
+        return []
+    row = keyframe.id, keyframe.ranged_by_odometry, keyframe.ranges.tobytes()
+    return [("REPLACE INTO ranges VALUES (?, ?, ?)", row)]
 
 
 @contextmanager

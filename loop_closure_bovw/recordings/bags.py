@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,9 @@ def open_bag(
     for message in bag.only("/tf_static"):
         mountings.add_message(message)
 
+    body = trajectory.body_frame if trajectory else ""
+    mounting = cache(partial(mountings.body_T_camera, body_frame=body))
+
     def partners(name: str | None) -> Iterator[tuple[int, Loader]]:
         messages = bag.only(name) if name else ()
         return ((stamp_ns(m.header.stamp), partial(decode, m)) for m in messages)
@@ -58,7 +61,7 @@ def open_bag(
         tolerance = config.sync_tolerance_seconds * 1e9
         depth = nearest(partners(depth_topic), tolerance)
         right = nearest(partners(right_topic if right_camera else None), tolerance)
-        sensors, stamp, frame_id = Sensors(camera, right_calibration=right_camera), 0, "\0"
+        sensors, stamp = Sensors(camera, right_calibration=right_camera), 0
         for name, message in bag.messages([topic] if given or not info else [topic, info]):
             if name != topic:
                 if message is not None:
@@ -68,17 +71,10 @@ def open_bag(
             elif message is None:
                 yield Shot(stamp, _unreadable)
             else:
-                if frame_id != message.header.frame_id:
-                    frame_id, body = (
-                        message.header.frame_id,
-                        trajectory.body_frame if trajectory else "",
-                    )
-                    sensors = replace(
-                        sensors, body_T_camera=mountings.body_T_camera(frame_id, body)
-                    )
-                stamp = stamp_ns(message.header.stamp)
+                stamp, frame_id = stamp_ns(message.header.stamp), message.header.frame_id
+                mounted = replace(sensors, body_T_camera=mounting(frame_id))
                 yield Shot(
-                    stamp, partial(decode, message), sensors, depth(stamp), right(stamp), frame_id
+                    stamp, partial(decode, message), mounted, depth(stamp), right(stamp), frame_id
                 )
 
     return Recording(path, "bag", bag.counts[topic], shots, topic, trajectory)

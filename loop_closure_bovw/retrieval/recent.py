@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from .candidates import Scores
 
-LEFT_BELOW = 0.05  # overlap with the current view under which a keyframe has been left
 FADED = 0.7  # of the best older keyframe's similarity; above it, it would still be proposed
+LINGER = 3  # latest keyframes of a camera; an older one needs proof that it is still in view
 CHECKS_PER_FRAME = 3
 
 
@@ -25,13 +25,15 @@ class RecentPast:
         self._in_view.pop(keyframe_id, None)
 
     def release(
-        self, camera: str, born_by_ns: int, scores: Scores, overlap: Callable[[int], float]
+        self, camera: str, born_by_ns: int, scores: Scores, in_view: Callable[[int, bool], bool]
     ) -> None:
         """Note which of its keyframes a camera no longer sees; let go of those old enough."""
         faded = FADED * scores.without(self.keyframes).values.max(initial=0) or float("inf")
         own = sorted((scores.of(n), n) for n, by in self._in_view.items() if by == camera)
+        lingering = set(sorted(number for _, number in own)[:-LINGER])
         for similarity, number in own[:CHECKS_PER_FRAME]:
-            if similarity > faded or overlap(number) >= LEFT_BELOW:
+            strictly = number in lingering
+            if (similarity > faded and not strictly) or in_view(number, strictly):
                 break
             del self._in_view[number]
         for number, born in list(self.keyframes.items()):

@@ -62,7 +62,7 @@ def test_descriptors_are_weighted_box_means_with_replicated_borders(seed):
 
 @pytest.mark.parametrize("quarters", [1, 2, 3])
 def test_oriented_descriptors_survive_a_turn(quarters):
-    image, describer = grey(picture(2))[:101, :101], Describer(load_pattern())
+    image, describer = cv2.GaussianBlur(noise(2, 101, 101), (0, 0), 2), Describer(load_pattern())
     centre, found = np.array([[50, 50]], np.float32), []
     for view in (image, np.rot90(image, -quarters).copy()):
         summed = SummedImage(view)

@@ -46,12 +46,12 @@ def test_sift_descriptors_find_their_noisy_copies(count, l1):
     [
         ((0,) * 6, "homography"),
         ((0, 0, 0, 0.03, 0.15, 0.2), "homography"),
-        ((1, 0, 1, 0, 0, 0), "epipolar"),
+        ((0, 0, 2.5, 0, 0, 0), "epipolar"),
     ],
     ids=["identical", "pure rotation", "parallax"],
 )
 def test_two_views_of_a_street_verify(step, model):
-    pose = camera_poses()[3]
+    pose = camera_poses()[8]
     found = evidence(street().render(pose)[0], street().render(moved_by(pose, np.array(step)))[0])
     assert (found.model, found.inliers > 60) == (model, True)
 

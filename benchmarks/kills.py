@@ -1,0 +1,75 @@
+"""kill -9 at random moments while a map grows. Fails if a keyframe older than 2 s is lost."""
+
+import multiprocessing
+import sys
+import tempfile
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import click
+import common  # noqa: F401
+import numpy as np
+
+from loop_closure_bovw import Config, LoopDetector
+from loop_closure_bovw.rendering.textures import facade
+from loop_closure_bovw.warmup import warm_up
+
+PROMISE_SECONDS = 2.0
+KILLS_PER_MAP = 5
+
+
+def grow(path: Path, seed: int, news: Connection) -> None:
+    detector = LoopDetector(Config(map_file=str(path)))
+    for number in range(10**6):
+        outcome = detector.process(facade(seed * 10**6 + number), number * 10**9)
+        if outcome.stored:
+            news.send((outcome.frame.id, time.monotonic()))
+
+
+def killed(path: Path, seed: int) -> dict[int, float]:
+    """The id of each keyframe that a writer stored, with its age at the writer's death."""
+    processes = multiprocessing.get_context("fork")
+    reading, writing = processes.Pipe(duplex=False)
+    writer = processes.Process(target=grow, args=(path, seed, writing))
+    writer.start()
+    writing.close()
+    stored = [reading.recv()]
+    time.sleep(np.random.default_rng(seed).uniform(0, 1.5 * PROMISE_SECONDS))
+    death = time.monotonic()
+    writer.kill()
+    writer.join()
+    try:
+        while True:
+            stored.append(reading.recv())
+    except EOFError:
+        return {number: death - moment for number, moment in stored}
+
+
+@click.command()
+@click.option("--kills", default=200)
+@click.option("--folder", type=Path, help="On the disk to try. By default a temporary one.")
+def main(kills: int, folder: Path | None) -> None:
+    warm_up(Config())
+    oldest, journals, safe = 0.0, 0, set()
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        path = Path(scratch, "killed.map")
+        for kill in range(kills):
+            if kill % KILLS_PER_MAP == 0:
+                path.unlink(missing_ok=True)
+                safe = set()
+            ages = killed(path, kill)
+            journals += Path(f"{path}-journal").exists()
+            held = LoopDetector(Config(map_file=str(path), localise_only=True)).atlas.map.keyframes
+            if not safe <= held.keys():
+                sys.exit("Keyframes of an earlier session were lost.")
+            safe = set(held)
+            oldest = max([oldest, *(age for number, age in ages.items() if number not in held)])
+    print(
+        f"{kills} kills, {journals} in mid-write: the oldest keyframe lost was {oldest:.2f} s old"
+    )
+    sys.exit(oldest > PROMISE_SECONDS)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,164 @@
+import resource
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import LAP, ROOT, bovw, check_lap, lap_images, pairs_of, picture, rows, run
+
+from loop_closure_bovw import BovwError, Config, LoopDetector
+from loop_closure_bovw.maps.reader import read_map
+
+
+def mapped(path, images, **settings):
+    with LoopDetector(Config(map_file=str(path), **settings)) as detector:
+        return run(images, detector=detector)
+
+
+def info(path):
+    with read_map(path) as file:
+        return file.info()
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    path = tmp_path_factory.mktemp("map") / "street.map"
+    mapped(path, lap_images()[:30])
+    return path
+
+
+@pytest.fixture
+def street_map(original, tmp_path):
+    return tmp_path / shutil.copy(original, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"memory_limit_megabytes": 1, "max_keyframe_overlap": 0.8, "use_colour": True},
+        {"features": "orb"},
+    ],
+    ids=["default", "forgetting", "orb"],
+)
+def test_a_reopened_map_gives_the_outcomes_of_one_that_stayed_in_memory(tmp_path, settings):
+    first, second, kept = lap_images()[:35], lap_images()[35:], LoopDetector(Config(**settings))
+    run(first, detector=kept)
+    kept.save_copy(tmp_path / "copy.map")
+    kept.new_session()
+    expected = run(second, detector=kept)
+    assert len(pairs_of(expected)) > 5
+
+    mapped(tmp_path / "a.map", first, **settings)
+    assert mapped(tmp_path / "a.map", second, **settings) == expected
+    assert mapped(tmp_path / "copy.map", second, **settings) == expected
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.map", "copy.map"]
+
+
+def test_past_the_memory_limit_every_place_stays_recognisable(tmp_path, caplog):
+    outcomes = mapped(
+        tmp_path / "a.map", lap_images(2), memory_limit_megabytes=1, max_keyframe_overlap=0.9
+    )
+    stored, held = sum(outcome.stored for outcome in outcomes), info(tmp_path / "a.map")
+    assert held["keyframes"] == 15 < stored / 2
+    assert held["keyframes"] + held["forgotten_keyframes"] == stored
+    assert caplog.text.count("memory_limit_megabytes 1 is reached") == 1
+    check_lap(outcomes)
+
+
+def test_several_readers_localise_beside_a_writer_and_change_nothing(street_map):
+    before, config = street_map.read_bytes(), Config(map_file=str(street_map))
+    with LoopDetector(config):
+        with pytest.raises(BovwError, match="has a writer already"):
+            LoopDetector(config)
+        readers = [LoopDetector(replace(config, localise_only=True)) for _ in range(2)]
+    for reader in readers:
+        outcomes = run([*lap_images()[LAP:], picture(0)], detector=reader)
+        assert len(pairs_of(outcomes)) == len(outcomes) - 1
+        assert not any(outcome.stored for outcome in outcomes)
+    assert street_map.read_bytes() == before
+
+
+def test_an_exported_vocabulary_starts_a_map_and_can_stay_frozen(street_map, tmp_path):
+    bovw("map", "vocabulary", street_map, "--out", tmp_path / "words")
+    settings = {"vocabulary_file": str(tmp_path / "words"), "freeze_vocabulary": True}
+    check_lap(mapped(tmp_path / "new.map", lap_images(seed=1), **settings))
+    assert info(tmp_path / "new.map")["words"] == info(street_map)["words"] > 100
+    assert info(tmp_path / "words")["keyframes"] == 0
+
+
+def test_merging_reports_the_loops_between_maps_and_leaves_them_alone(street_map, tmp_path):
+    mapped(other := tmp_path / "other.map", lap_images()[LAP:])
+    before = street_map.read_bytes(), other.read_bytes()
+    merged = bovw("map", "merge", street_map, other, "--out", tmp_path / "both.map")
+    (tmp_path / "loops.csv").write_text(merged.stdout)
+    loops = rows(tmp_path / "loops.csv")
+    assert len(loops) == info(other)["keyframes"]
+    assert all(abs(int(row["query_frame"]) - int(row["match_frame"])) < 6 for row in loops)
+    counts = [session["keyframes"] for session in info(tmp_path / "both.map")["sessions"]]
+    assert counts == [info(street_map)["keyframes"], info(other)["keyframes"]]
+    assert "never overwritten" in bovw("map", "merge", street_map, "--out", other, code=1).stderr
+    assert (street_map.read_bytes(), other.read_bytes()) == before
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute(statement)
+
+
+@pytest.mark.parametrize(
+    ("damage", "settings", "message"),
+    [
+        (lambda p: p.write_bytes(p.read_bytes()[:-20000]), {}, "damaged"),
+        (lambda p: p.write_text("my notes " * 99), {}, "is not a map"),
+        (lambda p: p.write_text(""), {}, "is not a loop_closure_bovw map"),
+        (lambda p: execute(p, "PRAGMA user_version = 99"), {}, "has map format 99"),
+        (lambda p: execute(p, "UPDATE keyframes SET levels = x'00'"), {}, "damaged"),
+        (lambda p: execute(p, "DELETE FROM splits WHERE first = 0"), {}, "damaged"),
+        (lambda p: None, {"features": "orb"}, "made with features learned, not orb"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_refused_and_not_touched(street_map, damage, settings, message):
+    damage(street_map)
+    before = street_map.read_bytes()
+    with pytest.raises(BovwError, match=message):
+        mapped(street_map, [], **settings)
+    assert street_map.read_bytes() == before
+
+
+def test_random_damage_is_refused_or_harmless(street_map):
+    whole, rng, opened = np.fromfile(street_map, np.uint8), np.random.default_rng(0), 0
+    for _ in range(25):
+        data = whole.copy()
+        data[rng.integers(len(data), size=12)] = rng.integers(256, size=12)
+        data.tofile(street_map)
+        with suppress(BovwError):
+            opened += len(mapped(street_map, lap_images()[LAP : LAP + 2])) == 2
+    assert 0 < opened < 25
+
+
+def test_a_full_disk_is_loud_leaves_the_file_good_and_detection_running(street_map, caplog):
+    before, limits = info(street_map)["keyframes"], resource.getrlimit(resource.RLIMIT_FSIZE)
+    detector = LoopDetector(Config(map_file=str(street_map)))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (street_map.stat().st_size, limits[1]))
+    try:
+        check_lap(run(lap_images(seed=1), detector=detector))
+        with pytest.raises(BovwError, match="no longer grows"):
+            detector.close()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "no longer grows" in caplog.text
+    assert (
+        LoopDetector(Config(map_file=str(street_map), localise_only=True)).keyframe_count == before
+    )
+
+
+def test_killing_the_writer_loses_nothing_older_than_two_seconds(tmp_path):
+    command = [sys.executable, ROOT / "benchmarks/kills.py", "--kills", "3", "--folder", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "3 kills" in done.stdout
