@@ -19,7 +19,7 @@ from .outcome import Refusal
 
 ODOMETRY_SCALE_ERROR = 0.02  # of a loop's translation, where odometry gave the scale
 # Ranges between two keyframes are rough, which biases a weak fit by several deviations.
-MAX_OF_RANGE_BY_ODOMETRY = 0.025
+MAX_OF_RANGE_BY_ODOMETRY = 0.02
 
 
 def sensors_fault(sensors: Sensors, size: tuple[int, int]) -> str | None:

@@ -19,7 +19,7 @@ MAX_PHOTOS = 100  # all pairs are compared
 @click.option(
     "--max-distance",
     type=click.FloatRange(0, 1),
-    default=0.25,
+    default=0.3,
     help="Fused distance within which keyframes are one place. Lower gives smaller places.",
 )
 def places(

@@ -152,7 +152,10 @@ def _unpacked(data: bytes, flags: int) -> np.ndarray:
     except (OSError, ValueError):
         raise BovwError("the data is not JPEG, PNG or another known image format") from None
     _check_size(*size)
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    try:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    except cv2.error:
+        image = None
     if image is None:
         raise BovwError("the compressed image is damaged")
     return image

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from .candidates import Scores
 
 FADED = 0.7  # of the best older keyframe's similarity; above it, it would still be proposed
-LINGER = 3  # latest keyframes of a camera; an older one needs proof that it is still in view
+LINGER = 2  # latest keyframes of a camera; an older one needs proof that it is still in view
 CHECKS_PER_FRAME = 3
 
 

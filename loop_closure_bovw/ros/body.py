@@ -10,13 +10,13 @@ from rclpy.node import Node
 from ..config import Config
 from ..geometry.sensors import Sensors
 from ..recordings.images import stamp_ns
-from ..recordings.odometry import Mountings, Trajectory
+from ..recordings.odometry import MAX_GAP_NS, Mountings, Trajectory
 from ..recordings.recording import Shot
 from .follower import Follower
 
 KEPT_POSES = 4000
 WAIT_SECONDS = 0.05  # for the odometry that follows an image
-CURRENT_NS = 500_000_000  # odometry further behind than this is not waited for, or has started over
+REWIND_NS = 500_000_000  # odometry that steps back further has started over
 
 
 class Body:
@@ -38,7 +38,7 @@ class Body:
 
         def ready() -> bool:
             stamps = self._trajectory.stamps
-            return not stamps or not 0 < shot.stamp_ns - stamps[-1] < CURRENT_NS
+            return not stamps or not 0 < shot.stamp_ns - stamps[-1] <= MAX_GAP_NS
 
         with self._changed:
             self._changed.wait_for(ready, WAIT_SECONDS)
@@ -50,7 +50,7 @@ class Body:
     def _on_odometry(self, message: Odometry) -> None:
         with self._changed:
             way = self._trajectory
-            if way.stamps and way.stamps[-1] - stamp_ns(message.header.stamp) > CURRENT_NS:
+            if way.stamps and way.stamps[-1] - stamp_ns(message.header.stamp) > REWIND_NS:
                 way = self._trajectory = Trajectory()
             way.add_message(message)
             del way.stamps[:-KEPT_POSES], way.numbers[:-KEPT_POSES]

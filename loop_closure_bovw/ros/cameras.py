@@ -1,5 +1,6 @@
 """One camera's topics, put together into shots."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -45,13 +46,13 @@ class CameraInput:
         tally: Tally,
         deliver: Callable[[Arrival], None],
     ) -> None:
-        self.name = name
+        self.name, self._log = name, node.get_logger()
         self._config, self._tally, self._deliver = config, tally, deliver
         self._given = configured_calibration(config(), name)
         self._cameras: dict[str, Camera | None] = {"image": self._given, "right": None}
         self._second = ""  # which of depth and right is being paired
         self._filters: list[Any] = []
-        self._latest_ns = self._taken_ns = 0
+        self._latest_ns, self._taken_ns = 0, -math.inf
         self._paired = self._images_at_check = self._paired_at_check = self._seconds_at_check = 0
         self._held: deque[Arrival] = deque(maxlen=HELD_FRAMES)
         self._announced: deque[int] = deque(maxlen=HELD_FRAMES)
@@ -91,6 +92,8 @@ class CameraInput:
         )
         if (second := next(live, "")) != self._second:
             self._second = second
+            partner = self.images[second].topic if second else "nothing"
+            self._log.info(f"Pairing {self.images['image'].topic} with {partner}")
             self._start_pairing()
 
     def announce(self, stamp: int) -> None:

@@ -39,9 +39,9 @@ def test_strangers_are_printed_as_they_were_given(tmp_path):
 
 
 def test_places_join_a_revisit_and_part_other_walls(tmp_path):
-    photos = sweep(0, 5, 100) + sweep(10, 5, 100) + sweep(0, 8, 100)[2:]
+    photos = sweep(0, 10, 40) + sweep(10, 10, 40) + sweep(0, 18, 40)[4:]
     bovw("places", write_images(tmp_path / "photos", photos), "--out", tmp_path / "out")
     places = {int(row["frame"]): row["place"] for row in rows(tmp_path / "out/places.csv")}
-    assert max(places) > 12
-    assert all(place == ("1" if 5 <= frame < 10 else "0") for frame, place in places.items())
+    assert max(places) > 22
+    assert all(place == ("1" if 10 <= frame < 20 else "0") for frame, place in places.items())
     assert cv2.imread(str(tmp_path / "out/places.jpg")).std() > 0

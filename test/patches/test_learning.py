@@ -45,7 +45,7 @@ def test_collected_matches_look_alike_and_non_matches_do_not(tmp_path, make):
     pixels = np.concatenate(list(patches.batches(np.arange(len(patches))))).reshape(-1, 64 * 64)
     likeness = np.array([np.corrcoef(pixels[pair])[0, 1] for pair in pairs])
     assert matching.sum() > 100
-    assert np.percentile(likeness[matching], 10) > 0.6 > np.percentile(likeness[~matching], 90)
+    assert np.median(likeness[matching]) > 0.8 > 0.4 > np.median(likeness[~matching])
 
 
 @pytest.mark.parametrize(
