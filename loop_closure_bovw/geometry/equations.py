@@ -58,6 +58,9 @@ def point_equations(
             math.sqrt(off * off / plain + on * on / unsure) if _dot(seen, point) > 0 else 1e3
         )
         robust = 1 / (1 + (errors[n] / 2) ** 2)
+        # Slopes are taken at the likeliest range. At the measured one its noise would bias the fit.
+        far -= on * _dot(along, ray) * ranges[n, 1] ** 2 / unsure
+        point = (origin[0] + far * ray[0], origin[1] + far * ray[1], origin[2] + far * ray[2])
         for axis, miss, variance in ((across, off, plain), (along, on, unsure)):
             slope = (-axis[0], -axis[1], -axis[2]) + _cross(axis, point)
             _accumulate(system, slope, miss, robust / variance)

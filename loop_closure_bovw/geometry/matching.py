@@ -87,7 +87,7 @@ class Matcher:
             gaps, rows = cv2.batchDistance(a, b, cv2.CV_32F, normType=norm, K=count)
         else:
             cv2.setRNGSeed(0)  # FLANN's trees are random
-            index = cv2.flann.Index(b, {"algorithm": 1, "trees": 4}, 2 if self.l1 else 1)
+            index = cv2.flann_Index(b, {"algorithm": 1, "trees": 4}, 2 if self.l1 else 1)
             rows, gaps = index.knnSearch(a, count, params={"checks": 48})
             gaps = gaps if self.l1 else np.sqrt(gaps)
         return rows.astype(np.int32), (gaps / unit).astype(np.int32)

@@ -106,7 +106,8 @@ def _raw(message: Any) -> np.ndarray:
     _check_size(width, height)
     element, channels, conversion = _ENCODINGS[name]
     kind, planar = np.dtype((">" if message.is_bigendian else "<") + element), name.startswith("nv")
-    if (planar and height % 2) or ((planar or channels == 2) and width % 2):
+    odd = (planar and height % 2) or ((planar or channels == 2) and width % 2)
+    if odd or min(width, height) < 2:
         raise BovwError(f"a {name} image cannot be {width}x{height}")
     rows, used = height * 3 // 2 if planar else height, width * channels * kind.itemsize
     if step < used or len(message.data) < (rows - 1) * step + used:
