@@ -20,6 +20,7 @@ from .stream import Stream
 SETTLED = 2 * CONVINCING  # support past which no other keyframe of the visit need be tried
 COLOUR_SHORTLIST = 16
 LEFT_BELOW = 0.05  # overlap with the current view under which a keyframe has been left
+JUST_PASSED = 2  # doubt in a keyframe just left: it shares far scenery, and the light is the same
 LOOK_ALIKES = 2
 CLEARLY_NEARER = 1.5  # times the inliers
 
@@ -116,13 +117,14 @@ class Search:
 
     def _judge(self, keyframe: Keyframe) -> Candidate:
         query, credit = self.query, self._stream.trail.credit(keyframe.id)
+        passed = self._map.same_visit(keyframe.id, self._stream.last_stored)
         evidence = verify(
             query.corners,
             self._map.features(keyframe),
             (query.calibration, keyframe.calibration),
             lambda: self._witnesses(keyframe),
             self._config,
-            expected=credit > 0,
+            doubt=0 if credit else JUST_PASSED if passed else 1,
         )
         here, there = evidence.pairs.T
         points = np.hstack(

@@ -8,6 +8,9 @@ import numpy as np
 from .features import LEVEL_SCALE, Features
 from .pyramid import rescaled
 
+SURPLUS = 3  # corners found for each one kept
+CELL = 40  # working pixels
+
 
 class OpenCvExtractor:
     """All descriptors are oriented."""
@@ -17,9 +20,9 @@ class OpenCvExtractor:
         self._binary = kind == "orb"
         # Both thresholds are a third or less of OpenCV's, which leave a corridor without features.
         if self._binary:
-            self._detector: cv2.Feature2D = cv2.ORB.create(max_features, fastThreshold=7)
+            self._detector: cv2.Feature2D = cv2.ORB.create(SURPLUS * max_features, fastThreshold=7)
         else:
-            self._detector = cv2.SIFT.create(max_features, contrastThreshold=0.01)
+            self._detector = cv2.SIFT.create(SURPLUS * max_features, contrastThreshold=0.01)
 
     def extract(
         self, pyramid: list[np.ndarray], image_size: tuple[int, int], allowed: np.ndarray | None
@@ -30,7 +33,7 @@ class OpenCvExtractor:
         keypoints, found = self._detector.detectAndCompute(image, mask)
         rows = np.array([(*k.pt, k.size, k.angle, k.response) for k in keypoints], np.float32)
         rows = rows.reshape(-1, 5)
-        order = np.argsort(-rows[:, 4], kind="stable")[: self.max_descriptors]
+        order = _spread_order(rows[:, :2], rows[:, 4])[: self.max_descriptors]
         rows = rows[order]
         width = self._detector.descriptorSize()
         descriptors = (found[order] if len(rows) else np.empty((0, width))).astype(np.uint8)
@@ -45,3 +48,14 @@ class OpenCvExtractor:
             image_size=image_size,
             pixel_size=image_size[0] / image.shape[1],
         )
+
+
+def _spread_order(points: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    """The best corner of every cell, then the second best of each, and so on.
+
+    OpenCV's corners crowd on the strongest texture, which would then speak for the whole view.
+    """
+    cells = (points // CELL) @ (1, 4096)
+    by_cell = np.lexsort((-strengths, cells))
+    ranks = np.arange(len(cells)) - np.searchsorted(cells[by_cell], cells[by_cell])
+    return by_cell[np.lexsort((-strengths[by_cell], ranks))]

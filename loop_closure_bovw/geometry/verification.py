@@ -48,15 +48,15 @@ def verify(
     cameras: tuple[Camera | None, Camera | None],
     witnesses: Callable[[], Witnesses],
     config: Config,
-    expected: bool = True,
+    doubt: float = 0.0,
 ) -> Evidence:
     """Match two views and fit a model.
 
-    Most candidates are wrong, so one that is not `expected` must first pass a glance.
+    Most candidates are wrong, so one in `doubt` must first show that many times chance at a glance.
     """
     matcher = Matcher.of(config)
-    if not expected:
-        glimpsed, promising = glance(query, other, matcher)
+    if doubt:
+        glimpsed, promising = glance(query, other, matcher, doubt)
         if not promising:
             return Evidence(glimpsed, glanced=True)
     pairs = matcher.match(query, other)
@@ -79,10 +79,12 @@ def verify(
     return Evidence(matches, len(once), fit.model, rarity, spread, gap, shift, pairs)
 
 
-def glance(query: Features, other: Features, matcher: Matcher) -> tuple[int, bool]:
+def glance(
+    query: Features, other: Features, matcher: Matcher, doubt: float = 1.0
+) -> tuple[int, bool]:
     """The number of matches among the best features, and whether that is more than chance."""
     glimpsed = len(matcher.match(query, other, GLANCE))
-    return glimpsed, glimpsed >= MIN_GLIMPSED * min(len(query), len(other))
+    return glimpsed, glimpsed >= doubt * MIN_GLIMPSED * min(len(query), len(other))
 
 
 def homography_inliers(a: Features, b: Features, matcher: Matcher, threshold: float) -> int:

@@ -1,0 +1,78 @@
+"""The node under a steady camera: drops, CPU, latency and memory, minute by minute."""
+
+import itertools
+import os
+import sys
+import time
+from pathlib import Path
+
+import click
+import common
+import cv2
+import numpy as np
+
+sys.path.append(str(Path(__file__).parents[1] / "test"))
+
+from robot import Robot, header, image_message
+
+from loop_closure_bovw import Camera
+from loop_closure_bovw.rendering import drive
+
+
+def cpu_seconds(process: int) -> float:
+    fields = Path(f"/proc/{process}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+def recording(size: tuple[int, int], streets: int, frames_per_lap: int) -> list:
+    """A lap and a fifth of each street."""
+    camera = Camera((640, 360), (450, 450, 319.5, 179.5))
+    poses = [pose @ drive.BODY_T_CAMERA for pose in drive.laps(1.2, frames_per_lap)]
+    scenes = (drive.block(seed, camera) for seed in range(streets))
+    return [image_message(cv2.resize(s.render(p)[0], size), 0) for s in scenes for p in poses]
+
+
+@click.command()
+@click.option("--minutes", default=5)
+@click.option("--size", type=(int, int), default=(1280, 720))
+@click.option("--rate", default=30, help="Frames a second.")
+@click.option("--streets", default=3, help="In the recording, which loops with its stamps.")
+@click.option("--set", "settings", multiple=True, metavar="NAME=VALUE")
+def main(
+    minutes: int, size: tuple[int, int], rate: int, streets: int, settings: tuple[str]
+) -> None:
+    messages = recording(size, streets, 300)
+    for number, message in enumerate(messages):
+        message.header = header(1 + number / rate)
+    frames, sent, latencies = itertools.cycle(messages), 0, []
+    with Robot() as robot:
+        robot.start(**dict(setting.split("=") for setting in settings))
+        camera, node, start = robot.publisher(), robot.process.pid, time.monotonic()
+        for minute in range(1, minutes + 1):
+            used = cpu_seconds(node)
+            for message in itertools.islice(frames, 60 * rate):
+                robot.until(lambda due=start + sent / rate: time.monotonic() >= due)
+                camera.publish(message)
+                sent += 1
+            fresh = [1e3 * outcome.latency for outcome in robot.outcomes]
+            latencies += fresh
+            robot.outcomes.clear()
+            print(
+                f"minute {minute}: {(cpu_seconds(node) - used) / 60:.2f} cores, latency median "
+                f"{np.median(fresh):.1f} ms and p99 {np.percentile(fresh, 99):.1f} ms, "
+                f"{common.resident_bytes(node) / 1e6:.0f} MB, {robot.health['keyframes']} keyframes, "
+                f"{robot.health['forgotten keyframes']} forgotten",
+                flush=True,
+            )
+        seconds, settled = time.monotonic() - start, time.monotonic() + 2
+        robot.until(lambda: time.monotonic() > settled)
+        lost, stopping = sent - int(robot.health["processed"]), time.monotonic()
+        robot.stop()
+        print(
+            f"{sent} frames at {sent / seconds:.1f} Hz, {lost} lost or dropped, p99 "
+            f"{np.percentile(latencies, 99):.1f} ms; exit took {time.monotonic() - stopping:.1f} s"
+        )
+
+
+if __name__ == "__main__":
+    main()
