@@ -60,8 +60,8 @@ def main(
             print(
                 f"minute {minute}: {(cpu_seconds(node) - used) / 60:.2f} cores, latency median "
                 f"{np.median(fresh):.1f} ms and p99 {np.percentile(fresh, 99):.1f} ms, "
-                f"{common.resident_bytes(node) / 1e6:.0f} MB, {robot.health['keyframes']} keyframes, "
-                f"{robot.health['forgotten keyframes']} forgotten",
+                f"{common.resident_bytes(node) / 1e6:.0f} MB, "
+                f"{robot.health['keyframes']} keyframes, {robot.health['forgotten keyframes']} gone",
                 flush=True,
             )
         seconds, settled = time.monotonic() - start, time.monotonic() + 2

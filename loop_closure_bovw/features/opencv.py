@@ -8,7 +8,7 @@ import numpy as np
 from .features import LEVEL_SCALE, Features
 from .pyramid import rescaled
 
-SURPLUS = 3  # corners found for each one kept
+SURPLUS = 2  # corners found for each one kept
 CELL = 40  # working pixels
 
 
