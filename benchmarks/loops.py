@@ -58,7 +58,9 @@ def hbst(frames: Sequence[Loaded], min_gap: int) -> list[Claim]:
 def row(folder: Path, frames: Sequence[Loaded], config: Config, peer: bool) -> str:
     truth, orb = common.truth_of(folder), common.orb_seconds(frames)
     run = common.play(LoopDetector(config), frames, sensors=False)
-    ours, mean = common.play(LoopDetector(config), frames).score(truth), run.seconds.mean()
+    calibrated = frames[0].sensors.calibration is not None
+    scored = common.play(LoopDetector(config), frames) if calibrated else run
+    ours, mean = scored.score(truth), run.seconds.mean()
     cells = [folder.name, f"{ours.recall:.1%}", len(ours.false), f"{ours.strongest_false:.2f}"]
     cells += [
         f"{1e3 * mean:.2f}",
@@ -76,9 +78,9 @@ def row(folder: Path, frames: Sequence[Loaded], config: Config, peer: bool) -> s
 @click.command()
 @click.argument("data", type=Path)
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE")
-@click.option("--peer/--no-peer", default=True, help="Run HBST too.")
-def main(data: Path, settings: tuple[str, ...], peer: bool) -> None:
-    config = load_config(None, settings)
+@click.option("--brief", is_flag=True, help="Without HBST and the run of all in one map.")
+def main(data: Path, settings: tuple[str, ...], brief: bool) -> None:
+    config, peer = load_config(None, settings), not brief
     warm_up(config)
     names = ["Sequence", "Recall", "False", "Strongest false", "ms", "ORB", "p99 / mean"]
     names += ["HBST recall", "HBST false", "HBST ORB"] * peer
@@ -87,9 +89,11 @@ def main(data: Path, settings: tuple[str, ...], peer: bool) -> None:
     for name in common.SEQUENCES:
         frames = common.load(data / name)
         print(row(data / name, frames, config, peer), flush=True)
-        for outcome in common.play(shared, frames).outcomes:
+        for outcome in [] if brief else common.play(shared, frames).outcomes:
             place = places[outcome.frame.session] = PLACE.get(name, name)
             joined += [c.confidence for c in outcome.candidates if places[c.match.session] != place]
+    if brief:
+        return
     wrong = sum(confidence >= config.min_confidence for confidence in joined)
     print(f"\nAll in one map: {wrong} loops join different places; the strongest candidate that")
     print(f"would has confidence {max(joined, default=0):.2f}.")

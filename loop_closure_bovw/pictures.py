@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 THUMBNAIL_AREA = 100_000
-MAX_LINES = 60
+MAX_LINES = 40
 
 
 @dataclass(frozen=True, slots=True)

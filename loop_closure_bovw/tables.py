@@ -15,6 +15,7 @@ from .errors import BovwError
 
 MAX_BYTES = 500_000_000
 _NUMBER = re.compile(r"[-+]?\.?\d[\d.]*([eE][-+]?\d+)?$")
+_NO_VALUE = re.compile(r"(nan|[-+]?inf(inity)?|#?n/a|#[\w/]+[!?])$", re.IGNORECASE)
 _BLANKS = str.maketrans(",\"'", "   ")
 
 
@@ -96,9 +97,10 @@ def read_table(path: Path) -> Table:
         fields = split_fields(line)
         if not fields:
             continue
-        if not table.rows and not _NUMBER.match(fields[0]):
+        comment = fields[0][0] == "#" and not _NO_VALUE.match(fields[0])
+        if not table.rows and (comment or not _is_row(fields)):
             table.heading.append(line.strip().lower())
-        elif fields[0][0] != "#":
+        elif not comment:
             table.lines.append(number)
             table.rows.append(tuple(fields))
     return table
@@ -108,6 +110,12 @@ def split_fields(line: str) -> list[str]:
     if ";" in line or "\t" in line:  # beside these separators, a comma between digits is decimal
         line = re.sub(r"(?<=\d),(?=\d)", ".", line).replace(";", " ")
     return line.translate(_BLANKS).split()
+
+
+def _is_row(fields: list[str]) -> bool:
+    """A first row with a faulty first value must not pass for a title."""
+    numbers_follow = len(fields) > 3 and all(map(_NUMBER.match, fields[1:]))
+    return bool(_NUMBER.match(fields[0]) or _NO_VALUE.match(fields[0]) or numbers_follow)
 
 
 def _is_number(text: str, whole: bool) -> bool:

@@ -89,7 +89,7 @@ def _plot(
     from matplotlib.figure import Figure
 
     plane = ground_plane(np.array([pose[:3, 3] for pose in after.values()]))
-    figure = Figure(figsize=(11, 5.5), layout="tight")
+    figure = Figure(figsize=(11, 5.5), layout="constrained")
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
     for axes, poses, title in zip(panels, (before, after), ("Odometry", "Optimised"), strict=True):
         spots = {number: pose[plane, 3] for number, pose in poses.items()}
@@ -106,5 +106,7 @@ def _plot(
             xlabel=f"{'xyz'[plane[0]]} (m)",
             ylabel=f"{'xyz'[plane[1]]} (m)",
         )
-    panels[0].legend()
+    believed = np.array([pose[plane, 3] for pose in before.values()])
+    panels[1].plot(*believed.T, ":", color="grey", label="odometry")
+    panels[1].legend()
     figure.savefig(path)

@@ -1,5 +1,6 @@
 """TUM, EuRoC and KITTI odometry folders, plain folders of images, and video files."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from .images import eight_bit, read_image
 from .recording import Recording, Shot, natural_order, nearest
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_NAME = re.compile(rf"({'|'.join(map(re.escape, IMAGE_SUFFIXES))}) .*", re.IGNORECASE)
 TUM_DEPTH_UNITS_PER_METRE = 5000.0
 
 Listing = list[tuple[int, Path]]  # stamps in nanoseconds, and files
@@ -122,7 +124,9 @@ def _listing(path: Path, folder: Path, unit_ns: int) -> Listing:
     for line, row in table:
         if len(row) < 2:
             raise table.fault(line, "expected a stamp and a file name")
-    files = [folder / " ".join(row[1:]).replace("\\", "/") for row in table.rows]
+    # A name may hold spaces, and other columns may follow it.
+    names = (_NAME.sub(r"\1", " ".join(row[1:])) for row in table.rows)
+    files = [folder / name.replace("\\", "/") for name in names]
     return list(zip(table.stamps_ns(unit_ns), files, strict=True))
 
 

@@ -41,7 +41,7 @@ def main() -> None:
     logging.getLogger("loop_closure_bovw").addHandler(_ToRos(node))
     try:
         _run(node)
-    except (BovwError, NameValidationException) as error:
+    except (BovwError, OSError, NameValidationException) as error:
         node.get_logger().fatal(str(error))
         sys.exit(1)
     finally:

@@ -36,7 +36,7 @@ def test_images_come_in_natural_order_without_stray_files(tmp_path):
 def test_a_tum_folder_brings_exact_stamps_calibration_and_depth_in_metres(tmp_path):
     write_images(tmp_path / "rgb", [picture(0)])
     write_images(tmp_path / "depth", [np.full((4, 4), 10000, np.uint16)])
-    (tmp_path / "rgb.txt").write_text("# colour\n1305031102.175304123 rgb/000.png\n")
+    (tmp_path / "rgb.txt").write_text("# colour\n1305031102.175304123 rgb/000.png checked\n")
     (tmp_path / "depth.txt").write_text("1305031102.18 depth/000.png\n")
     (tmp_path / "camera.yaml").write_text(CALIBRATION)
     (tmp_path / "groundtruth.txt").write_text("1305031102.175304123 1 2 3 0 0 0 1\n")
@@ -102,6 +102,13 @@ def test_a_table_reads_as_people_save_it(tmp_path, text):
 def test_a_faulty_table_is_refused_by_line(tmp_path):
     (tmp_path / "poses.txt").write_text("1 0 0 0 0 0 0 1\n\n2 0 zero 0 0 0 0 1\n")
     with pytest.raises(BovwError, match=r"poses\.txt, line 3: 'zero' is not a number"):
+        read_trajectory(tmp_path / "poses.txt")
+
+
+@pytest.mark.parametrize("value", ["NaN", "#REF!", "n/a", "x1"])
+def test_a_faulty_first_row_does_not_pass_for_a_title(tmp_path, value):
+    (tmp_path / "poses.txt").write_text(f"Run 3\n{value} 0 0 0 0 0 0 1\n2 0 0 0 0 0 0 1\n")
+    with pytest.raises(BovwError, match="line 2"):
         read_trajectory(tmp_path / "poses.txt")
 
 

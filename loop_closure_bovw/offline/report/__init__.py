@@ -89,6 +89,8 @@ def _places(positions: dict[int, np.ndarray]) -> dict[int, list[float]]:
 def _matrix(history: History) -> dict[str, Any]:
     cells = max(-(-history.frames // history.frames_per_cell), 1)
     matrix = history.matrix[:cells, :cells]
+    # Only keyframes are scored, so each stands for the frames up to the next.
+    matrix = np.tril(matrix[:, np.maximum.accumulate(matrix.any(axis=0) * np.arange(cells))])
     top = np.percentile(matrix[matrix > 0], 98) if matrix.any() else 1
     shades = (255 - 255 * np.sqrt(matrix / top).clip(0, 1)).astype(np.uint8)
     png = base64.b64encode(cv2.imencode(".png", shades)[1].tobytes()).decode()
