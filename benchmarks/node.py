@@ -56,12 +56,13 @@ def main(
                 sent += 1
             fresh = [1e3 * outcome.latency for outcome in robot.outcomes]
             latencies += fresh
+            health = robot.health
             robot.outcomes.clear()
             print(
                 f"minute {minute}: {(cpu_seconds(node) - used) / 60:.2f} cores, latency median "
                 f"{np.median(fresh):.1f} ms and p99 {np.percentile(fresh, 99):.1f} ms, "
                 f"{common.resident_bytes(node) / 1e6:.0f} MB, "
-                f"{robot.health['keyframes']} keyframes, {robot.health['forgotten keyframes']} gone",
+                f"{health['keyframes']} keyframes, {health['forgotten keyframes']} forgotten",
                 flush=True,
             )
         seconds, settled = time.monotonic() - start, time.monotonic() + 2

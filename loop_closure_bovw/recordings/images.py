@@ -72,11 +72,7 @@ def eight_bit(image: np.ndarray) -> np.ndarray:
     sample = sample[np.isfinite(sample)]
     low, high = np.percentile(sample, (0.5, 99.5)).tolist() if sample.size else (0.0, 0.0)
     gain = 255 / (high - low) if high > low else 0.0
-    source = (
-        image
-        if image.dtype == np.uint16
-        else np.nan_to_num(image.astype(np.float32), nan=low).clip(low, high)
-    )
+    source = image if image.dtype == np.uint16 else image.astype(np.float32, copy=False)
     return cv2.addWeighted(source, gain, source, 0, -gain * low, dtype=cv2.CV_8U)
 
 

@@ -110,6 +110,11 @@ def test_a_narrow_thermal_range_is_stretched(kind):
     assert (image.dtype, image.min(), image.max()) == (np.uint8, 0, 255)
 
 
+def test_values_that_are_not_finite_do_not_spoil_the_stretch():
+    image = eight_bit(np.tile(np.float32([np.nan, -np.inf, 1, 2, 4]), (9, 1)))
+    assert image[0].tolist() == [0, 0, 0, 85, 255]
+
+
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
