@@ -120,6 +120,6 @@ def fill(detector: LoopDetector, images: Iterable[np.ndarray]) -> None:
     first = atlas.begin_session() * IDS_PER_SESSION
     for n, image in enumerate(images):
         features = atlas.extractor.extract(pyramid(working_image(image)), image.shape[::-1], None)
-        keyframe = Keyframe(Frame(first + n, n, n * 10**9), features, neighbours=links)
+        keyframe = Keyframe(Frame(first + n, n, n * 10**9), features, n * 10**9, neighbours=links)
         atlas.store(keyframe, atlas.map.vocabulary.words(features.descriptors), None)
         links = {keyframe.id: 0.2}

@@ -23,6 +23,7 @@ FADE = 0.99  # of the credit, per new view since the revisit was last convincing
 STALE = 0.5  # of the credit at a keyframe already reached, per new view beyond the first two
 LEAP = 0.7  # of the credit at a keyframe further on than the camera can well have come
 HOPS = 6
+PROBES = 2  # new views without a loop in which a keyframe for each of them is tried too
 PATIENCE = 16  # new views without a loop after which a revisit is over
 
 
@@ -84,8 +85,11 @@ class Trail:
     def expected(self) -> list[int]:
         """Where a revisit in the old direction would be by now, likeliest first."""
         way = sorted(number for number in self._near if number >= self._last)
-        step = min((self._view - self._matched_view) // 2, max(len(way) - 2, 0))
-        return way[step : step + 2][::-1]
+        lost = self._view - self._matched_view
+        steps = [lost // 2 + 1, lost // 2]
+        if 0 < lost <= PROBES:
+            steps.insert(1, lost + 1)
+        return [way[min(step, len(way) - 1)] for step in steps] if way else []
 
     def credit(self, keyframe_id: int) -> float:
         if keyframe_id not in self._near:

@@ -22,7 +22,7 @@ COLOUR_SHORTLIST = 16
 LEFT_BELOW = 0.05  # overlap with the current view under which a keyframe has been left
 JUST_PASSED = 2  # doubt in a keyframe just left: it shares far scenery, and the light is the same
 LOOK_ALIKES = 2
-CLEARLY_NEARER = 1.5  # times the inliers
+CLEARLY_NEARER, CLEARLY_STRONGER = 1.5, 1.8  # times the inliers, and times the support
 
 
 class Search:
@@ -77,14 +77,21 @@ class Search:
         return not strictly or glance(self.query.corners, features, Matcher.of(self._config))[1]
 
     def _nearest_first(self, checked: list[Candidate]) -> list[Candidate]:
-        """The most confident keyframe proves the visit; the one with most inliers is nearest."""
+        """The most confident keyframe proves the visit; one that matches far better is nearer."""
         best = checked[0]
-        visit = (
-            c for c in checked if not c.refusal and self._map.same_visit(c.match.id, best.match.id)
-        )
-        nearest = max(visit, key=lambda c: c.evidence.inliers)
-        if nearest.evidence.inliers < CLEARLY_NEARER * best.evidence.inliers:
+        nearer = [
+            c
+            for c in checked
+            if not c.refusal
+            and self._map.same_visit(c.match.id, best.match.id)
+            and (
+                c.evidence.inliers >= CLEARLY_NEARER * best.evidence.inliers
+                or support(c.evidence) >= CLEARLY_STRONGER * support(best.evidence)
+            )
+        ]
+        if not nearer:
             return checked
+        nearest = max(nearer, key=lambda c: c.evidence.inliers)
         return [
             replace(nearest, confidence=best.confidence),
             *(c for c in checked if c is not nearest),

@@ -111,9 +111,7 @@ def read_keyframe(row: tuple[Any, ...], binary: bool) -> tuple[Keyframe, np.ndar
     words = _array(rest[3], np.uint32, -1)
     descriptors = _array(rest[4], kind, len(words), width_of)
     fits = upright in (0, len(points)) and 0 < len(points) <= len(words) <= upright + len(points)
-    if not (
-        fits and min(width, height, pixel_size) > 0 and 0 <= points.max() < 1e6 > -points.min()
-    ):
+    if not (fits and min(width, height, pixel_size) > 0 and np.abs(points).max() < 1e6):
         raise ValueError(f"keyframe {number} is unsound")
     keyframe = Keyframe(
         Frame(number, int(position), int(stamp), str(camera), str(frame_id)),

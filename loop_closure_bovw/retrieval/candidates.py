@@ -44,6 +44,5 @@ def _others(ids: np.ndarray, barred: np.ndarray) -> np.ndarray:
     kept = np.ones(len(ids), np.bool_)
     for row in range(len(ids)):
         if len(barred) and ids[row] >= barred[0]:
-            for number in barred:
-                kept[row] &= ids[row] != number
+            kept[row] = barred[np.searchsorted(barred, ids[row], "right") - 1] != ids[row]
     return kept
