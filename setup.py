@@ -27,7 +27,7 @@ setup(
         "click>=8.0",
         "lz4>=3",
         "matplotlib>=3.5",
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # which installs beside numpy 1.21, and then refuses it
         "numpy>=1.21",
         "opencv-python-headless>=4.5.4",
         "pillow>=9",
