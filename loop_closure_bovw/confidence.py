@@ -32,9 +32,8 @@ def support(evidence: Evidence) -> float:
 
     They count for less where other matches contradict them, where other places show the same
     features (twice so, unless the whole overlap matches), and where they crowd into a part of it.
-    They also count for less the more
-    alike their descriptors are: in unchanged light a true revisit matches almost everywhere, so
-    a modest number of very good matches is the mark of a look-alike.
+    They also count for less the more alike their descriptors are: in unchanged light a true revisit
+    matches almost everywhere, so a modest number of very good matches is the mark of a look-alike.
     """
     agreeing = len(evidence.pairs) / max(evidence.matches, 1)
     likeness = USUAL_DISTANCE - evidence.distance

@@ -60,10 +60,8 @@ class LoopDetector:
         """
         sensors, config, stamp_ns = sensors or Sensors(), self.config, operator.index(stamp_ns)
         session = self._session_for(camera, stamp_ns)
-        stream, frame = (
-            session.stream(camera),
-            session.next_frame(stamp_ns, camera, frame_id, position),
-        )
+        stream = session.stream(camera)
+        frame = session.next_frame(stamp_ns, camera, frame_id, position)
         if refusal := self._unusable(image, sensors, stream.seconds_behind(stamp_ns)):
             return Outcome(frame, refusal=refusal)
         assert not isinstance(image, BovwError)
@@ -175,10 +173,8 @@ class LoopDetector:
     def _nothing(self, session: Session) -> Refusal:
         if len(session.recent.keyframes) < self.keyframe_count:
             return Refusal("retrieval", "the keyframes that resemble it number", 0, "scoring")
-        what, age = (
-            "all keyframes are young or in view; they number",
-            self.config.min_loop_age_seconds,
-        )
+        what = "all keyframes are young or in view; they number"
+        age = self.config.min_loop_age_seconds
         return Refusal("recent", what, self.keyframe_count, "min_loop_age_seconds", age)
 
     def _neighbours(self, search: Search, outcome: Outcome, stream: Stream) -> dict[int, float]:

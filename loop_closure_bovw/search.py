@@ -118,9 +118,8 @@ class Search:
             for n, _ in known.around(start, hops)
         }
         alike = [known.keyframes[n] for _, n in self._best if n not in here][:LOOK_ALIKES]
-        return [known.features(k) for k in known.since(keyframe)], [
-            known.features(k) for k in alike
-        ]
+        on_the_way = known.since(keyframe)
+        return list(map(known.features, on_the_way)), list(map(known.features, alike))
 
     def _judge(self, keyframe: Keyframe) -> Candidate:
         query, credit = self.query, self._stream.trail.credit(keyframe.id)

@@ -86,14 +86,8 @@ def evaluate(run: Path, truth: Path, as_json: bool, **limits: Any) -> None:
         click.echo(json.dumps(score.figures(), indent=2))
         return
     for name, value in score.figures().items():
-        shown = (
-            f"{value:.3f}"
-            if "confidence" in name
-            else f"{value:.1%}"
-            if isinstance(value, float)
-            else value
-        )
-        click.echo(f"{name.replace('_', ' ').replace('full', '100%'):<27}{shown:>7}")
+        style = "d" if isinstance(value, int) else ".3f" if "confidence" in name else ".1%"
+        click.echo(f"{name.replace('_', ' ').replace('full', '100%'):<27}{value:>7{style}}")
 
 
 @click.command()

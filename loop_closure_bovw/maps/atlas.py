@@ -127,8 +127,6 @@ class Atlas:
         yield writer.split_statements(0, self.map.vocabulary.splits())
         for keyframe in self.map.keyframes.values():
             descriptors = self.map.index.descriptors(keyframe.slot)
-            words, links = (
-                self.map.vocabulary.words(descriptors),
-                {keyframe.id: keyframe.neighbours},
-            )
+            words = self.map.vocabulary.words(descriptors)
+            links = {keyframe.id: keyframe.neighbours}
             yield writer.change_statements(Change(keyframe, descriptors, words, None, links))

@@ -1,5 +1,6 @@
 """Cameras from CameraInfo messages and calibration files."""
 
+import re
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -14,9 +15,7 @@ from ..tables import read_yaml
 
 
 def is_rectified(topic: str, config: Config) -> bool:
-    return config.rectified or "rect" in topic.lower().replace("/", "_").replace(
-        "rectified", "rect"
-    ).split("_")
+    return config.rectified or bool({"rect", "rectified"} & {*re.split("[/_]", topic.lower())})
 
 
 def from_camera_info(info: Any, rectified: bool) -> Camera | None:

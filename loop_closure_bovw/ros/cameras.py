@@ -56,11 +56,8 @@ class CameraInput:
         self._paired = self._images_at_check = self._paired_at_check = self._seconds_at_check = 0
         self._held: deque[Arrival] = deque(maxlen=HELD_FRAMES)
         self._announced: deque[int] = deque(maxlen=HELD_FRAMES)
-        prefix, kinds, reliability = (
-            f"{name}/" if name else "",
-            (Image, CompressedImage),
-            config().reliability,
-        )
+        prefix = f"{name}/" if name else ""
+        kinds, reliability = (Image, CompressedImage), config().reliability
         self.images = {
             "image": Follower(
                 node, f"{prefix}image", kinds, self._on_image, ["compressed"], reliability

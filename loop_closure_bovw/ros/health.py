@@ -41,12 +41,9 @@ class Health:
             "words": known.vocabulary.word_count,
             "commonest refusal": next((stage for stage, _ in refusals.most_common(1)), "none"),
         }
+        level = DiagnosticStatus.WARN if warning else DiagnosticStatus.OK
         status = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR
-            if error
-            else DiagnosticStatus.WARN
-            if warning
-            else DiagnosticStatus.OK,
+            level=DiagnosticStatus.ERROR if error else level,
             name=f"{self._node.get_name()}: detector",
             hardware_id=self._node.get_fully_qualified_name(),
             message=error or warning or "running",

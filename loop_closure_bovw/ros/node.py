@@ -58,9 +58,8 @@ class LoopClosureNode:
         ):
             node.create_service(Trigger, f"~/{name}", partial(self._trigger, action))
         node.create_service(SaveMap, "~/save_map", self._save_map)
-        wall = Clock(
-            clock_type=ClockType.STEADY_TIME
-        )  # simulated time stands still until a bag plays
+        # Simulated time stands still until a bag plays.
+        wall = Clock(clock_type=ClockType.STEADY_TIME)
         for seconds, task in (
             (GRAPH_SECONDS, self._refresh),
             (1.0, self.report),
@@ -135,10 +134,8 @@ class LoopClosureNode:
     def _check(self) -> None:
         """Name the cause of silence, each time that it changes."""
         trouble = " ".join(filter(None, [camera.trouble() for camera in self._cameras]))
-        before, self._processed_at_check = (
-            self._processed_at_check,
-            self._tally.snapshot()[0]["processed"],
-        )
+        before = self._processed_at_check
+        self._processed_at_check = self._tally.snapshot()[0]["processed"]
         if self._keyframes and not (trouble or self._paused) and before == self._processed_at_check:
             trouble = f"Images arrive, but {self._keyframes.topic} announces none of their stamps."
         if trouble and trouble != self._trouble:
