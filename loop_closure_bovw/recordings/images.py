@@ -72,7 +72,10 @@ def eight_bit(image: np.ndarray) -> np.ndarray:
     sample = sample[np.isfinite(sample)]
     low, high = np.percentile(sample, (0.5, 99.5)).tolist() if sample.size else (0.0, 0.0)
     gain = 255 / (high - low) if high > low else 0.0
-    source = image if image.dtype == np.uint16 else image.astype(np.float32, copy=False)
+    source = image
+    if image.dtype != np.uint16:  # OpenCV's releases differ on what NaN and infinity become
+        source = image.clip(low, high).astype(np.float32, copy=False)
+        cv2.patchNaNs(source, low)
     return cv2.addWeighted(source, gain, source, 0, -gain * low, dtype=cv2.CV_8U)
 
 
