@@ -73,8 +73,10 @@ class Search:
         """Plain corners overlap by chance, so the strict test asks for matches that agree."""
         if self.overlap(keyframe_id) < LEFT_BELOW:
             return False
+        if not strictly:
+            return True
         features = self._map.features(self._map.keyframes[keyframe_id])
-        return not strictly or glance(self.query.corners, features, Matcher.of(self._config))[1]
+        return glance(self.query.corners, features, Matcher.of(self._config))[1]
 
     def _nearest_first(self, checked: list[Candidate]) -> list[Candidate]:
         """The most confident keyframe proves the visit; one that matches far better is nearer."""

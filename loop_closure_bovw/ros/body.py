@@ -12,11 +12,11 @@ from ..geometry.sensors import Sensors
 from ..recordings.images import stamp_ns
 from ..recordings.odometry import MAX_GAP_NS, Mountings, Trajectory
 from ..recordings.recording import Shot
+from .cameras import REWIND_NS
 from .follower import Follower
 
 KEPT_POSES = 4000
 WAIT_SECONDS = 0.05  # for the odometry that follows an image
-REWIND_NS = 500_000_000  # odometry that steps back further has started over
 
 
 class Body:

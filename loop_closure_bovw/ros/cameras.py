@@ -23,7 +23,7 @@ from .tally import Tally
 
 PAIRING_QUEUE = 30  # messages of each topic
 HELD_FRAMES = 60  # that wait for a SLAM system to announce them
-REWIND_NS = 500_000_000
+REWIND_NS = 500_000_000  # a topic whose stamps step back further has started over
 SAME_STAMP_NS = 1_000_000  # SLAM systems pass stamps through floats
 
 
