@@ -49,20 +49,24 @@ def main(
         robot.start(**dict(setting.split("=") for setting in settings))
         camera, node, start = robot.publisher(), robot.process.pid, time.monotonic()
         for minute in range(1, minutes + 1):
-            used = cpu_seconds(node)
+            used, before, behind = cpu_seconds(node), robot.health, 0.0
             for message in itertools.islice(frames, 60 * rate):
                 robot.until(lambda due=start + sent / rate: time.monotonic() >= due)
                 camera.publish(message)
+                behind = max(behind, time.monotonic() - start - sent / rate)
                 sent += 1
             fresh = [1e3 * outcome.latency for outcome in robot.outcomes]
             latencies += fresh
             health = robot.health
+            received, dropped = (int(health[n]) - int(before[n]) for n in ("received", "dropped"))
             robot.outcomes.clear()
             print(
                 f"minute {minute}: {(cpu_seconds(node) - used) / 60:.2f} cores, latency median "
                 f"{np.median(fresh):.1f} ms and p99 {np.percentile(fresh, 99):.1f} ms, "
                 f"{common.resident_bytes(node) / 1e6:.0f} MB, "
-                f"{health['keyframes']} keyframes, {health['forgotten keyframes']} forgotten",
+                f"{health['keyframes']} keyframes, {health['forgotten keyframes']} forgotten; "
+                f"{received} frames received, {dropped} dropped; "
+                f"the camera was up to {1e3 * behind:.0f} ms late",
                 flush=True,
             )
         seconds, settled = time.monotonic() - start, time.monotonic() + 2

@@ -8,7 +8,8 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, register_jitable
 
 
 class _Notice(event.Listener):
@@ -38,6 +39,17 @@ def kernel(function: Callable[..., Any]) -> Any:
     Kernels check no bounds: the code that calls one answers for its arguments.
     """
     return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A part of a kernel. It cannot be called from Python, and so compiles sooner."""
+    return register_jitable(forceinline=True, error_model="numpy")(function)
+
+
+def processor_has(feature: str) -> bool:
+    """Of the processor that kernels are compiled for, which NUMBA_CPU_FEATURES can override."""
+    *_, features = cpu_target.target_context.codegen().magic_tuple()
+    return f"+{feature}" in features.split(",")
 
 
 @intrinsic

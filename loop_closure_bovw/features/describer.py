@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
+from ..lanes import add, load, running_sums, store
 from .pattern import BITS, REACH, Pattern
 
 TURNS = 64  # angles at which the pattern is laid out
 _BORDER = REACH + 1
+_STEP = 16  # pixels that are added up at once
 _RING = np.exp(1j * np.pi * np.arange(3) / 6)  # a quarter; exact turns of it keep the ring balanced
 # The direction of a corner is that of the brightness centroid of these boxes.
 _COMPASS = np.array(
@@ -19,37 +21,34 @@ _COMPASS = np.array(
 )
 
 
-class SummedImage:
-    """Running sums of a grey image with replicated borders: any box costs four reads."""
-
-    def __init__(self, image: np.ndarray) -> None:
-        self.sums = _running_sums(image)
-
-    def box_sums(self, points: np.ndarray, layouts: np.ndarray, turns: np.ndarray) -> np.ndarray:
-        """(N, P) uint16 sums around (N, 2) points inside the image, each in its own layout."""
-        return _box_sums(self.sums, points, layouts, turns)
+_NEEDLE = (_COMPASS[:, :2] / _COMPASS[:, 2:] ** 2).astype(np.float32)
 
 
 class Describer:
-    """Applies a pattern to the corners of one pyramid level after another."""
+    """Applies a pattern to the corners of one pyramid level after another.
+
+    Its methods take a grey image and (N, 2) float32 points inside it. Borders are replicated.
+    """
 
     def __init__(self, pattern: Pattern) -> None:
         self.pattern = pattern
         self._layouts = _layouts(pattern.boxes, TURNS)
-        self._compass = _layouts(_COMPASS, 1)
-        self._needle = (_COMPASS[:, :2] / _COMPASS[:, 2:] ** 2).astype(np.float32)
+        self._compass = _layouts(_COMPASS, 1)[0]
         self._terms = pattern.terms.astype(np.uint32)
         self._weights = pattern.weights / pattern.boxes[pattern.terms, 2] ** 2
 
-    def angles(self, image: SummedImage, points: np.ndarray) -> np.ndarray:
-        """(N,) uint8 directions in 256ths of a turn."""
-        sums = image.box_sums(points, self._compass, np.zeros(len(points), np.uint8))
-        return _directions(sums, self._needle)
+    def measure(self, image: np.ndarray, points: np.ndarray, angles: np.ndarray) -> np.ndarray:
+        """(N, P) uint16 box sums with the pattern turned by (N,) uint8 angles; zero is upright."""
+        return _measure(_summed(image), points, angles, self._layouts)
 
-    def measure(self, image: SummedImage, points: np.ndarray, angles: np.ndarray) -> np.ndarray:
-        """(N, P) box sums with the pattern turned by (N,) uint8 angles; zero is upright."""
-        step = 256 // TURNS
-        return image.box_sums(points, self._layouts, (angles + np.uint8(step // 2)) // step)
+    def survey(
+        self, image: np.ndarray, points: np.ndarray, rows: np.ndarray, measured: np.ndarray
+    ) -> np.ndarray:
+        """The points' (N,) uint8 directions, in 256ths of a turn.
+
+        Their box sums go to (N, 2) `rows` of `measured`: upright, and oriented unless that is -1.
+        """
+        return _survey(_summed(image), points, self._compass, self._layouts, rows, measured)
 
     def bits(self, measured: np.ndarray) -> np.ndarray:
         """(N, 4) uint64 descriptors from (N, P) box sums."""
@@ -57,75 +56,92 @@ class Describer:
 
 
 def _layouts(boxes: np.ndarray, turns: int) -> np.ndarray:
-    """(turns, P, 3) int32 left, top and side of each box, from the padded corner of a patch."""
+    """(turns, P, 3) uint8 left, top and side of each box, from the padded corner of a patch."""
     spin = np.exp(2j * np.pi * np.arange(turns) / turns)[:, None]
     centres = (boxes[:, 0] + 1j * boxes[:, 1]) * spin
     side = np.broadcast_to(boxes[:, 2], centres.shape)
     start = REACH - side // 2
     corners = centres.real.round() + start, centres.imag.round() + start
-    return np.stack([*corners, side], -1).astype(np.int32)
+    return np.stack([*corners, side], -1).astype(np.uint8)
 
 
 @kernel
-def _running_sums(image: np.ndarray) -> np.ndarray:
-    """Sums wrap around at 16 bits, which the difference over a small box undoes."""
+def _summed(image: np.ndarray) -> np.ndarray:
+    """Running sums of the padded image, so that any box costs four reads.
+
+    They wrap around at 16 bits, which the difference over a small box undoes.
+    """
     height, width = image.shape
-    sums = np.empty((height + 2 * _BORDER, width + 2 * _BORDER), np.uint16)
-    line = np.zeros(width + 2 * _BORDER, np.uint16)
+    stride = (width + 2 * _BORDER + _STEP - 1) // _STEP * _STEP
+    sums = np.empty((height + 2 * _BORDER, stride), np.uint16)
+    line = np.empty(stride, np.uint8)
+    inside = line[_BORDER:]
     sums[0] = 0
     for y in range(1, len(sums)):
-        if y == 1 or _BORDER < y < height + _BORDER:
-            row, total = image[max(y - _BORDER, 0)], np.uint64(0)
-            for x in range(_BORDER):
-                total += row[0]
-                line[x] = total
-            inside, after = line[_BORDER:], line[_BORDER + width :]
-            for x in range(width):
-                total += row[x]
-                inside[x] = total
-            for x in range(_BORDER):
-                total += row[width - 1]
-                after[x] = total
-        above, here = sums[y - 1], sums[y]
-        for x in range(len(line)):
-            here[x] = above[x] + line[x]
+        row = np.uint64(min(max(y - _BORDER, 0), height - 1))
+        for x in range(_BORDER):
+            line[x] = image[row, 0]
+        for x in range(width):
+            inside[x] = image[row, x]
+        for x in range(np.uint64(width), np.uint64(len(inside))):
+            inside[x] = image[row, width - 1]
+        total = load(sums, 0, _STEP)
+        for x in range(0, stride, _STEP):
+            total = running_sums(load(line, x, _STEP), total)
+            store(sums, y * stride + x, add(total, load(sums, (y - 1) * stride + x, _STEP)))
     return sums
 
 
+@inlined
+def _box_sums(sums: np.ndarray, point: np.ndarray, layout: np.ndarray, out: np.ndarray) -> None:
+    u = np.uint64
+    x, y = u(point[0] + 0.5), u(point[1] + 0.5)
+    for box in range(len(layout)):
+        left, top, side = x + layout[box, 0], y + layout[box, 1], layout[box, 2]
+        out[box] = (
+            sums[top, left]
+            + sums[top + side, left + side]
+            - sums[top, left + side]
+            - sums[top + side, left]
+        )
+
+
+@inlined
+def _turn(angle: int) -> int:
+    return (angle + 128 // TURNS) // (256 // TURNS) % TURNS
+
+
 @kernel
-def _box_sums(
-    sums: np.ndarray, points: np.ndarray, layouts: np.ndarray, turns: np.ndarray
+def _measure(
+    sums: np.ndarray, points: np.ndarray, angles: np.ndarray, layouts: np.ndarray
 ) -> np.ndarray:
-    stride, flat, boxes = sums.shape[1], sums.reshape(-1), layouts.shape[1]
-    offsets = np.empty((len(layouts), boxes, 4), np.uint32)
-    ready = np.zeros(len(layouts), np.uint8)
-    measured = np.empty((len(points), boxes), np.uint16)
+    measured = np.empty((len(points), layouts.shape[1]), np.uint16)
     for n in range(len(points)):
-        at = offsets[turns[n]]
-        if not ready[turns[n]]:
-            ready[turns[n]] = 1
-            for box in range(boxes):
-                left, top, side = layouts[turns[n], box]
-                at[box, 0] = top * stride + left
-                at[box, 1] = at[box, 0] + side
-                at[box, 2] = at[box, 0] + side * stride
-                at[box, 3] = at[box, 2] + side
-        patch = flat[int(points[n, 1] + 0.5) * stride + int(points[n, 0] + 0.5) :]
-        out = measured[n]
-        for box in range(boxes):
-            out[box] = patch[at[box, 0]] + patch[at[box, 3]] - patch[at[box, 1]] - patch[at[box, 2]]
+        _box_sums(sums, points[n], layouts[_turn(angles[n])], measured[n])
     return measured
 
 
 @kernel
-def _directions(sums: np.ndarray, needle: np.ndarray) -> np.ndarray:
-    angles = np.empty(len(sums), np.uint8)
-    for n in range(len(sums)):
+def _survey(
+    sums: np.ndarray,
+    points: np.ndarray,
+    compass: np.ndarray,
+    layouts: np.ndarray,
+    rows: np.ndarray,
+    measured: np.ndarray,
+) -> np.ndarray:
+    """All of a corner is read in one go, while its patch is in the cache."""
+    angles, around = np.empty(len(points), np.uint8), np.empty(len(compass), np.uint16)
+    for n in range(len(points)):
+        _box_sums(sums, points[n], compass, around)
         x = y = np.float32(0)
-        for box in range(len(needle)):
-            x += needle[box, 0] * np.float32(sums[n, box])
-            y += needle[box, 1] * np.float32(sums[n, box])
+        for box in range(len(_NEEDLE)):
+            x += _NEEDLE[box, 0] * np.float32(around[box])
+            y += _NEEDLE[box, 1] * np.float32(around[box])
         angles[n] = int(np.arctan2(y, x) * (128 / np.pi) + 256.5) & 255
+        _box_sums(sums, points[n], layouts[0], measured[rows[n, 0]])
+        if rows[n, 1] >= 0:
+            _box_sums(sums, points[n], layouts[_turn(angles[n])], measured[rows[n, 1]])
     return angles
 
 

@@ -40,7 +40,7 @@ class OpenCvExtractor:
         smallest = 31.0 if self._binary else 1.6
         levels = np.log(rows[:, 2] / smallest) / math.log(LEVEL_SCALE)
         return Features(
-            points=rescaled(rows[:, :2], image, image_size),
+            points=rescaled(rows[:, :2].copy(), image, image_size),
             levels=levels.round().clip(0, 15).astype(np.uint8),
             angles=(rows[:, 3] * (256 / 360)).astype(np.int32).astype(np.uint8),
             descriptors=descriptors.view(np.uint64) if self._binary else descriptors,

@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from ..compiled import kernel
 from .features import LEVEL_SCALE
 
 # One area for every camera lets one setting serve 240x192 and 4K alike.
@@ -41,7 +42,12 @@ def pyramid(working: np.ndarray) -> list[np.ndarray]:
     return levels
 
 
+@kernel
 def rescaled(points: np.ndarray, source: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """(N, 2) pixel positions in the image `source`, in a copy of it of this width and height."""
-    scale = np.array((size[0] / source.shape[1], size[1] / source.shape[0]), np.float32)
-    return points * scale + (scale - 1) / 2
+    moved = np.empty((len(points), 2), np.float32)
+    for axis in range(2):
+        scale = np.float32(size[axis] / source.shape[1 - axis])
+        for n in range(len(points)):
+            moved[n, axis] = points[n, axis] * scale + np.float32((scale - 1) / 2)
+    return moved

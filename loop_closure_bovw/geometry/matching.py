@@ -7,13 +7,9 @@ import numpy as np
 
 from ..compiled import kernel
 from ..config import Config
-from ..features.distance import (
-    MAX_DISTANCE,
-    SIFT_L1_PER_BIT,
-    SIFT_L2_PER_BIT,
-    count_bits,
-)
+from ..features.distance import SIFT_L1_PER_BIT, SIFT_L2_PER_BIT
 from ..features.features import LEVEL_SCALE, Features
+from ..features.hamming import nearest_binary
 
 MAX_MATCH_DISTANCE = 80  # bits
 SAME_FEATURE_DISTANCE = 45  # bits; nearer than this, a match needs no other support
@@ -71,19 +67,25 @@ class Matcher:
         if len(query) == 0 or len(other) < 2:
             return np.empty((0, 2), np.int32)
         if query.dtype == np.uint64:
-            nearest = _nearest_binary(query, other)
+            nearest = nearest_binary(query, other, limit)
         else:
             forth, gaps = self._nearest_sift(query, other, 2)
             back, _ = self._nearest_sift(other, query, 1)
             nearest = forth[:, 0].copy(), gaps[:, 0].copy(), gaps[:, 1].copy(), back[:, 0].copy()
         return _clear_and_mutual(*nearest, self.ratio, limit)
 
+    def gaps(self, query: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """(N,) distances from each row of a descriptor set to its nearest in another."""
+        if query.dtype == np.uint64:
+            return nearest_binary(query, other, -1)[1]
+        return self._nearest_sift(query, other, 1)[1][:, 0]
+
     def _nearest_sift(
         self, query: np.ndarray, other: np.ndarray, count: int
     ) -> tuple[np.ndarray, np.ndarray]:
         a, b = query.astype(np.float32), other.astype(np.float32)
         norm, unit = (cv2.NORM_L1, SIFT_L1_PER_BIT) if self.l1 else (cv2.NORM_L2, SIFT_L2_PER_BIT)
-        if len(b) < FLANN_FROM:
+        if min(len(a), len(b)) < FLANN_FROM:
             gaps, rows = cv2.batchDistance(a, b, cv2.CV_32F, normType=norm, K=count)
         else:
             cv2.setRNGSeed(0)  # FLANN's trees are random
@@ -91,40 +93,6 @@ class Matcher:
             rows, gaps = index.knnSearch(a, count, params={"checks": 48})
             gaps = gaps if self.l1 else np.sqrt(gaps)
         return rows.astype(np.int32), (gaps / unit).astype(np.int32)
-
-
-@kernel
-def _nearest_binary(
-    query: np.ndarray, other: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Per query row its nearest row, that distance and the next; per other row its nearest."""
-    size = len(other)
-    words = np.empty((4, size), np.uint64)  # one array per word, so that the loop vectorises
-    for j in range(size):
-        for word in range(4):
-            words[word, j] = other[j, word]
-    far = np.int32((MAX_DISTANCE + 1) << 16)
-    forth, best = np.empty(len(query), np.int32), np.empty(len(query), np.int32)
-    second, back = np.empty(len(query), np.int32), np.full(size, far, np.int32)
-    gaps = np.empty(size, np.int32)
-    for i in range(len(query)):
-        a, b, c, d = query[i, 0], query[i, 1], query[i, 2], query[i, 3]
-        for j in range(size):
-            low = count_bits(a ^ words[0, j]) + count_bits(b ^ words[1, j])
-            gaps[j] = low + count_bits(c ^ words[2, j]) + count_bits(d ^ words[3, j])
-        least = far
-        for j in range(size):
-            high = np.int32(gaps[j] << 16)
-            least = min(least, np.int32(high | np.int32(j)))
-            back[j] = min(back[j], np.int32(high | np.int32(i)))
-        forth[i], best[i] = least & 0xFFFF, least >> 16
-        gaps[forth[i]] = runner_up = np.int32(MAX_DISTANCE)
-        for j in range(size):
-            runner_up = min(runner_up, gaps[j])
-        second[i] = runner_up
-    for j in range(size):
-        back[j] &= 0xFFFF
-    return forth, best, second, back
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..compiled import kernel
 from ..config import Config
-from ..features.distance import MAX_DISTANCE, distance
+from ..features.distance import distance
 from ..features.features import Features
 from .camera import Camera
 from .matching import Matcher
@@ -75,7 +75,7 @@ def verify(
     spread = max(_spread(here, a, b, other), _spread(there, b, a, query))
     rise = a[:, 1] / _working_size(query)[1] - b[:, 1] / _working_size(other)[1]
     shift = abs(float(np.partition(rise, len(rise) // 2)[len(rise) // 2]))
-    rarity, gap = _rarity(query, other, once, witnesses(), matcher.l1)
+    rarity, gap = _rarity(query, other, once, witnesses(), matcher)
     return Evidence(matches, len(once), fit.model, rarity, spread, gap, shift, pairs)
 
 
@@ -128,26 +128,24 @@ def _spread(corners: np.ndarray, here: np.ndarray, there: np.ndarray, other: Fea
 
 
 def _rarity(
-    query: Features, other: Features, pairs: np.ndarray, witnesses: Witnesses, l1: bool
+    query: Features, other: Features, pairs: np.ndarray, witnesses: Witnesses, matcher: Matcher
 ) -> tuple[float, float]:
     """The part of the inliers that a witness does not show, and their mean distance in bits."""
     sample = pairs[:: -(-len(pairs) // RARITY_SAMPLE)]
     own = query.first_kind.take(sample[:, 0], axis=0)
     partner = other.first_kind.take(sample[:, 1], axis=0)
-    gaps = _row_distances(own, partner, l1)
+    gaps = _row_distances(own, partner, matcher.l1)
     turned = np.flatnonzero((sample < (len(query.oriented), len(other.oriented))).all(axis=1))
     rolled = query.oriented[sample[turned, 0]], other.oriented[sample[turned, 1]]
-    gaps[turned] = np.minimum(gaps[turned], _row_distances(*rolled, l1))
+    gaps[turned] = np.minimum(gaps[turned], _row_distances(*rolled, matcher.l1))
+    rivalling = gaps + RARITY_SLACK
     on_the_way, alike = (
-        sorted(
-            float((_nearest_distances(own, w.first_kind, l1) <= gaps + RARITY_SLACK).mean())
-            for w in views
-        )
+        sorted(np.count_nonzero(matcher.gaps(own, w.first_kind) <= rivalling) for w in views)
         for views in witnesses
     )
     # The view on the way that shows most may be another visit to this very place.
     seen = on_the_way[:2] + alike
-    return 1 - sum(seen) / max(len(seen), 1), float(gaps.mean())
+    return 1 - int(sum(seen)) / max(len(seen), 1) / len(own), int(gaps.sum()) / len(own)
 
 
 @kernel
@@ -195,15 +193,4 @@ def _row_distances(a: np.ndarray, b: np.ndarray, l1: bool) -> np.ndarray:
     gaps = np.empty(len(a), np.int32)
     for i in range(len(a)):
         gaps[i] = distance(a, i, b, i, l1)
-    return gaps
-
-
-@kernel
-def _nearest_distances(a: np.ndarray, b: np.ndarray, l1: bool) -> np.ndarray:
-    gaps = np.empty(len(a), np.int32)
-    for i in range(len(a)):
-        least = MAX_DISTANCE
-        for j in range(len(b)):
-            least = min(least, distance(a, i, b, j, l1))
-        gaps[i] = least
     return gaps

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..errors import BovwError
-from ..features.describer import Describer, SummedImage
+from ..features.describer import Describer
 from ..features.pattern import Pattern
 from .brown import ACROSS, CENTRES, PATCH, PatchSet, to_sheet
 
@@ -108,7 +108,7 @@ def _zoomed(patches: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _learned(describer: Describer, patches: np.ndarray, coverage: float) -> np.ndarray:
     sheet, centres = _zoomed(patches, _OWN_WIDTH / (coverage * PATCH))
-    measured = describer.measure(SummedImage(sheet), centres, np.zeros(len(centres), np.uint8))
+    measured = describer.measure(sheet, centres, np.zeros(len(centres), np.uint8))
     return describer.bits(measured).view(np.uint8)
 
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..errors import BovwError
-from ..features.describer import Describer, SummedImage
+from ..features.describer import Describer
 from ..features.pattern import BITS, TERMS, Pattern
 from .brown import CENTRES, PATCH, PatchSet, to_sheet
 
@@ -98,7 +98,7 @@ def _measure(
                 curves = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.3, (len(patches), 1)))
                 tables = (255 * curves).round().astype(np.uint8)
                 toned = np.array([cv2.LUT(p, t) for p, t in zip(patches, tables, strict=True)])
-                sheet = SummedImage(to_sheet(toned[:, ::-1] if n % 2 else toned))
+                sheet = to_sheet(toned[:, ::-1] if n % 2 else toned)
                 shifts = rng.normal(-0.5, 0.5, (len(patches), 2)).clip(-PATCH / 16, PATCH / 16)
                 centres = CENTRES[: len(patches)] + shifts.astype(np.float32)
                 part[n, rows] = describer.measure(sheet, centres, turns[n, point[ids[rows]]])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import picture
 
 from loop_closure_bovw.features.corners import fast_scores, find_corners
-from loop_closure_bovw.features.describer import Describer, SummedImage
+from loop_closure_bovw.features.describer import Describer
 from loop_closure_bovw.features.pattern import REACH, load_pattern
 from loop_closure_bovw.features.pyramid import grey
 
@@ -44,7 +44,7 @@ def test_descriptors_are_weighted_box_means_with_replicated_borders(seed):
     image, pattern = noise(seed), load_pattern()
     points = np.array([(0, 0), (60, 46), (30, 20)], np.float32)
     describer = Describer(pattern)
-    measured = describer.measure(SummedImage(image), points, np.zeros(3, np.uint8))
+    measured = describer.measure(image, points, np.zeros(3, np.uint8))
     bits = np.unpackbits(describer.bits(measured).view(np.uint32).byteswap().view(np.uint8), 1)
 
     padded = np.pad(image, REACH, "edge").astype(float)
@@ -65,8 +65,10 @@ def test_oriented_descriptors_survive_a_turn(quarters):
     image, describer = cv2.GaussianBlur(noise(2, 101, 101), (0, 0), 2), Describer(load_pattern())
     centre, found = np.array([[50, 50]], np.float32), []
     for view in (image, np.rot90(image, -quarters).copy()):
-        summed = SummedImage(view)
-        angle = describer.angles(summed, centre)
-        found.append((int(angle[0]), describer.bits(describer.measure(summed, centre, angle))))
+        measured = np.empty((2, len(describer.pattern.boxes)), np.uint16)
+        angle = describer.survey(view, centre, np.array([[0, 1]]), measured)
+        assert (measured[0] == describer.measure(view, centre, angle * 0)).all()
+        assert (measured[1] == describer.measure(view, centre, angle)).all()
+        found.append((int(angle[0]), describer.bits(measured[1:])))
     assert (found[1][0] - found[0][0]) % 256 == 64 * quarters
     assert np.unpackbits((found[0][1] ^ found[1][1]).view(np.uint8)).sum() < 12
