@@ -34,13 +34,16 @@ class Search:
         slots, values = known.index.query(query.corners.descriptors, self.words)
         self.scores = Scores(known.ids[slots], values)
         self._best = self.scores.best()
+        self._overlaps: dict[int, float] = {}
 
     def overlap(self, keyframe_id: int) -> float:
         """The part of the query's features that a keyframe shows too."""
-        keyframe = self._map.keyframes.get(keyframe_id)
-        if keyframe is None:
-            return 0.0
-        return Matcher.of(self._config).overlap(self.query.corners, self._map.features(keyframe))
+        if keyframe_id not in self._overlaps:
+            shown = self._map.features(self._map.keyframes[keyframe_id])
+            self._overlaps[keyframe_id] = Matcher.of(self._config).overlap(
+                self.query.corners, shown
+            )
+        return self._overlaps[keyframe_id]
 
     def proposals(self, recent: RecentPast) -> list[int]:
         """Keyframes outside the recent past that are worth checking, most promising first."""

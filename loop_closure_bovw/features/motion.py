@@ -39,7 +39,7 @@ class MotionWatcher:
         change = _cell_energy(current - self._reference)
         # Noise changes every cell, so the quieter cells tell how much of it there may be.
         noise = np.partition(change.ravel(), change.size // 4)[change.size // 4]
-        telling = both > np.clip(3 * noise, 2 * TEXTURED, MAX_NOISE)
+        telling = both > min(max(3 * noise, 2 * TEXTURED), MAX_NOISE)
         votes = np.where(change > CHANGED * both, np.float32(1), np.float32(-1)) * telling
         if self.fixed is not None:
             votes[self.fixed] = 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 from ..config import Config
 from ..features.distance import SIFT_L1_PER_BIT, SIFT_L2_PER_BIT
 from ..features.features import LEVEL_SCALE, Features
@@ -19,6 +19,8 @@ NEIGHBOUR_RADIUS = 70.0  # working pixels
 MIN_SUPPORT = 2  # neighbours
 SLACK = 0.4  # of the distance to a neighbour, by which it may miss its predicted place
 MAX_TURN = 24  # 256ths of a turn by which a match may differ from the images' common roll
+
+Corners = tuple[np.ndarray, np.ndarray, np.ndarray, float]  # see _corners
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,17 +43,8 @@ class Matcher:
             for a, b in ((query.upright, other.upright), (query.oriented, other.oriented))
         )
         pairs = np.concatenate([upright, oriented])
-        here, there = pairs[:, 0], pairs[:, 1]
-        turns = other.angles[there] - query.angles[here]
-        turns[: len(upright)] = 0
-        octaves = other.levels[there].astype(np.int8) - query.levels[here].astype(np.int8)
-        support = _support(
-            query.points.take(here, axis=0) / np.float32(query.pixel_size),
-            other.points.take(there, axis=0) / np.float32(other.pixel_size),
-            turns,
-            octaves,
-        )
-        return pairs[np.argsort(-support, kind="stable")[: np.count_nonzero(support)]]
+        support = _support(pairs, len(upright), _corners(query), _corners(other))
+        return pairs.take((-support).argsort(kind="stable")[: np.count_nonzero(support)], axis=0)
 
     def overlap(self, query: Features, other: Features) -> float:
         """The part of the query's features that `other` shows too, estimated from a sample."""
@@ -95,6 +88,23 @@ class Matcher:
         return rows.astype(np.int32), (gaps / unit).astype(np.int32)
 
 
+def _corners(features: Features) -> Corners:
+    return features.points, features.angles, features.levels, float(features.pixel_size)
+
+
+@inlined
+def _gathered(corners: Corners, pairs: np.ndarray, side: int) -> tuple[np.ndarray, ...]:
+    """Of one side's matched corners: x and y in working pixels, angles and levels."""
+    points, angles, levels, pixel_size = corners
+    x, y = np.empty(len(pairs), np.float32), np.empty(len(pairs), np.float32)
+    angle, level = np.empty(len(pairs), np.int64), np.empty(len(pairs), np.int64)
+    for i in range(len(pairs)):
+        n = pairs[i, side]
+        x[i], y[i] = points[n, 0] / np.float32(pixel_size), points[n, 1] / np.float32(pixel_size)
+        angle[i], level[i] = angles[n], levels[n]
+    return x, y, angle, level
+
+
 @kernel
 def _clear_and_mutual(
     forth: np.ndarray,
@@ -114,18 +124,16 @@ def _clear_and_mutual(
 
 
 @kernel
-def _support(
-    here: np.ndarray, there: np.ndarray, turns: np.ndarray, octaves: np.ndarray
-) -> np.ndarray:
+def _support(pairs: np.ndarray, upright_count: int, query: Corners, other: Corners) -> np.ndarray:
     """Per match, how many neighbours its own turn and scale predict; 0 for a match to drop."""
-    size, f = len(here), np.float32
-    x, y, u, v = np.empty(size, f), np.empty(size, f), np.empty(size, f), np.empty(size, f)
-    for i in range(size):
-        x[i], y[i], u[i], v[i] = here[i, 0], here[i, 1], there[i, 0], there[i, 1]
+    size, f = len(pairs), np.float32
+    x, y, angles, levels = _gathered(query, pairs, 0)
+    u, v, turns, octaves = _gathered(other, pairs, 1)
     support = np.zeros(size, np.int32)
     rolls = np.zeros(256, np.int32)
     for i in range(size):
-        scale, angle = LEVEL_SCALE ** np.float64(octaves[i]), turns[i] * (np.pi / 128)
+        turns[i] = 0 if i < upright_count else (turns[i] - angles[i]) & 255
+        scale, angle = LEVEL_SCALE ** np.float64(octaves[i] - levels[i]), turns[i] * (np.pi / 128)
         cos, sin = f(scale * np.cos(angle)), f(scale * np.sin(angle))
         slack, count = f(SLACK * SLACK * scale * scale), np.int32(0)
         for j in range(size):

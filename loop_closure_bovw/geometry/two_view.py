@@ -1,5 +1,6 @@
 """RANSAC over the two models that relate a pair of views."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -35,20 +36,21 @@ def fit_two_views(here: np.ndarray, there: np.ndarray, threshold: float) -> Fit:
 def fit_homography(here: np.ndarray, there: np.ndarray, threshold: float) -> Fit:
     """A homography that neither mirrors nor nearly collapses the image, if there is one."""
     matrix, inliers = _ransac(cv2.findHomography, here, there, threshold)
-    if matrix is None or not is_regular(matrix, here[inliers].mean(axis=0)):
+    if matrix is None or not is_regular(matrix, inliers @ here / inliers.sum()):
         return Fit("none", np.zeros(len(here), bool))
     return Fit("homography", inliers)
 
 
 def is_regular(homography: np.ndarray, point: np.ndarray) -> bool:
     """Does it keep the handedness around this point, and stretch by at most MAX_STRETCH?"""
-    x, y, w = homography @ (*point, 1.0)
-    (a, b, _), (c, d, _), (g, h, _) = homography.tolist()
+    (u, v), rows = point.tolist(), homography.tolist()
+    x, y, w = (row[0] * u + row[1] * v + row[2] for row in rows)
+    (a, b, _), (c, d, _), (g, h, _) = rows
     if abs(w) < 1e-12:
         return False
     a, b, c, d = a - g * x / w, b - h * x / w, c - g * y / w, d - h * y / w
-    turn, shear = np.hypot(a + d, c - b) / abs(2 * w), np.hypot(a - d, c + b) / abs(2 * w)
-    return bool(turn - shear > 1 / MAX_STRETCH and turn + shear < MAX_STRETCH)
+    turn, shear = math.hypot(a + d, c - b) / abs(2 * w), math.hypot(a - d, c + b) / abs(2 * w)
+    return turn - shear > 1 / MAX_STRETCH and turn + shear < MAX_STRETCH
 
 
 def _ransac(

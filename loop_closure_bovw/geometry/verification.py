@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 from ..config import Config
 from ..features.distance import distance
 from ..features.features import Features
@@ -65,13 +65,16 @@ def verify(
         return Evidence(matches)
     here, there = _flat(query, pairs[:, 0], cameras[0]), _flat(other, pairs[:, 1], cameras[1])
     usable = np.isfinite(here[:, 0] + there[:, 0])
-    fit = fit_two_views(here[usable], there[usable], config.ransac_threshold_pixels)
-    pairs = pairs[usable][fit.inliers]
+    if not usable.all():
+        pairs, here, there = pairs[usable], here[usable], there[usable]
+    fit = fit_two_views(here, there, config.ransac_threshold_pixels)
+    pairs = pairs.compress(fit.inliers, axis=0)
     here, there = _working(query), _working(other)
-    once = pairs[_first_of_each_spot(here[pairs[:, 0]], there[pairs[:, 1]])]
+    a, b = here.take(pairs[:, 0], axis=0), there.take(pairs[:, 1], axis=0)
+    first = _first_of_each_spot(a, b)
+    once, a, b = (rows.compress(first, axis=0) for rows in (pairs, a, b))
     if len(once) < config.min_inliers:
         return Evidence(matches, len(once), fit.model, pairs=pairs)
-    a, b = here[once[:, 0]], there[once[:, 1]]
     spread = max(_spread(here, a, b, other), _spread(there, b, a, query))
     rise = a[:, 1] / _working_size(query)[1] - b[:, 1] / _working_size(other)[1]
     shift = abs(float(np.partition(rise, len(rise) // 2)[len(rise) // 2]))
@@ -121,9 +124,7 @@ def _spread(corners: np.ndarray, here: np.ndarray, there: np.ndarray, other: Fea
     Dense matches in one region beside texture that fails to match is the mark of a poster that
     hangs in two rooms.
     """
-    design = np.column_stack([here, np.ones(len(here))])
-    affine = np.linalg.solve(design.T @ design + 1e-6 * np.eye(3), design.T @ there)
-    reached, overlap, crowding = _reach(corners, here, affine, *_working_size(other))
+    reached, overlap, crowding = _reach(corners, here, there, *_working_size(other))
     return min(-math.log(1 - reached / (overlap + 1)) * overlap / max(crowding, 1), 1.0)
 
 
@@ -135,8 +136,8 @@ def _rarity(
     own = query.first_kind.take(sample[:, 0], axis=0)
     partner = other.first_kind.take(sample[:, 1], axis=0)
     gaps = _row_distances(own, partner, matcher.l1)
-    turned = np.flatnonzero((sample < (len(query.oriented), len(other.oriented))).all(axis=1))
-    rolled = query.oriented[sample[turned, 0]], other.oriented[sample[turned, 1]]
+    turned = (sample[:, 0] < len(query.oriented)) & (sample[:, 1] < len(other.oriented))
+    rolled = query.oriented.take(sample[turned, 0], 0), other.oriented.take(sample[turned, 1], 0)
     gaps[turned] = np.minimum(gaps[turned], _row_distances(*rolled, matcher.l1))
     rivalling = gaps + RARITY_SLACK
     on_the_way, alike = (
@@ -166,11 +167,32 @@ def _first_of_each_spot(here: np.ndarray, there: np.ndarray) -> np.ndarray:
     return counts
 
 
+@inlined
+def _affine(here: np.ndarray, there: np.ndarray) -> np.ndarray:
+    """The (3, 2) least-squares map from (x, y, 1) here to there."""
+    size, affine = len(here), np.empty((3, 2))
+    x0 = y0 = xx = xy = yy = 0.0
+    for n in range(size):
+        x0, y0 = x0 + here[n, 0] / size, y0 + here[n, 1] / size
+    for n in range(size):
+        x, y = here[n, 0] - x0, here[n, 1] - y0
+        xx, xy, yy = xx + x * x + 1e-6, xy + x * y, yy + y * y + 1e-6
+    for axis in range(2):
+        mean = xu = yu = 0.0
+        for n in range(size):
+            u = there[n, axis]
+            mean, xu, yu = mean + u / size, xu + (here[n, 0] - x0) * u, yu + (here[n, 1] - y0) * u
+        a, b = (xu * yy - yu * xy) / (xx * yy - xy * xy), (yu * xx - xu * xy) / (xx * yy - xy * xy)
+        affine[0, axis], affine[1, axis], affine[2, axis] = a, b, mean - a * x0 - b * y0
+    return affine
+
+
 @kernel
 def _reach(
-    corners: np.ndarray, inliers: np.ndarray, affine: np.ndarray, width: float, height: float
+    corners: np.ndarray, inliers: np.ndarray, there: np.ndarray, width: float, height: float
 ) -> tuple[int, int, int]:
     """Of the corners inside the other image: those near an inlier, all, and all nearnesses."""
+    affine = _affine(inliers, there)
     x, y = np.empty(len(inliers), np.float32), np.empty(len(inliers), np.float32)
     for j in range(len(inliers)):
         x[j], y[j] = inliers[j, 0], inliers[j, 1]
