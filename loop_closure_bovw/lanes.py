@@ -1,15 +1,17 @@
 """Short vectors in kernels, for the few loops that the compiler cannot vectorise by itself.
 
 A `Lanes` value is a fixed number of unsigned integers. LLVM maps it to whatever vector registers
-the processor has. Where a function takes two, the second may be a number that fills all lanes.
+the processor has. The operators `+ - & ^ << >>` and the functions of two such values work lane by
+lane, and their second operand may be a number that fills all lanes.
 """
 
+import operator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, overload, register_model
 
 
 class Lanes(types.Type):
@@ -61,12 +63,22 @@ def _lane_by_lane(operation: Any, result: Any = None) -> Any:
     return apply
 
 
-add = _lane_by_lane(lambda builder, a, b: builder.add(a, b))
+def _give_operator(symbol: Any, instruction: str) -> None:
+    apply = _lane_by_lane(lambda builder, a, b: getattr(builder, instruction)(a, b))
+
+    @overload(symbol, strict=False)
+    def _(left: Any, right: Any) -> Any:
+        return (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
+
+
+_give_operator(operator.add, "add")
+_give_operator(operator.sub, "sub")
+_give_operator(operator.and_, "and_")
+_give_operator(operator.xor, "xor")
+_give_operator(operator.lshift, "shl")
+_give_operator(operator.rshift, "lshr")
 saturated_sum = _lane_by_lane(lambda builder, a, b: _generic(builder, "uadd.sat", a.type, a, b))
 lower = _lane_by_lane(lambda builder, a, b: _generic(builder, "umin", a.type, a, b))
-differing_bits = _lane_by_lane(
-    lambda builder, a, b: _generic(builder, "ctpop", a.type, builder.xor(a, b))
-)
 # Of 64 lanes: the first at which both are equal, or 64.
 first_equal = _lane_by_lane(
     lambda builder, a, b: builder.cttz(
@@ -74,6 +86,14 @@ first_equal = _lane_by_lane(
     ),
     types.int64,
 )
+
+
+@intrinsic
+def count_each(_context: Any, lanes: Any) -> Any:
+    """The number of set bits in each lane."""
+    return lanes(lanes), lambda _c, builder, _s, args: _generic(
+        builder, "ctpop", lanes.vector, *args
+    )
 
 
 @intrinsic

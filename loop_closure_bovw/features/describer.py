@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..compiled import inlined, kernel
-from ..lanes import add, load, running_sums, store
+from ..lanes import load, running_sums, store
 from .pattern import BITS, REACH, Pattern
 
 TURNS = 64  # angles at which the pattern is laid out
@@ -88,7 +88,7 @@ def _summed(image: np.ndarray) -> np.ndarray:
         total = load(sums, 0, _STEP)
         for x in range(0, stride, _STEP):
             total = running_sums(load(line, x, _STEP), total)
-            store(sums, y * stride + x, add(total, load(sums, (y - 1) * stride + x, _STEP)))
+            store(sums, y * stride + x, total + load(sums, (y - 1) * stride + x, _STEP))
     return sums
 
 

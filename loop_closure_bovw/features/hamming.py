@@ -1,8 +1,8 @@
 """The nearest neighbours between two sets of binary descriptors, by brute force.
 
 Descriptors are cut into digits, and one digit of 64 descriptors is compared at a time. A digit is
-a byte, unless the processor has AVX2 but cannot count bits in vectors: there it is half a byte,
-whose differing bits are looked up.
+a byte, except on AVX2 processors that cannot count bits in vectors: there it is half a byte, and
+a table gives the bits in which it differs from two others.
 """
 
 from typing import Any
@@ -10,23 +10,15 @@ from typing import Any
 import numpy as np
 
 from ..compiled import inlined, kernel, processor_has
-from ..lanes import (
-    add,
-    differing_bits,
-    first_equal,
-    load,
-    look_up,
-    lower,
-    lowest,
-    saturated_sum,
-    store,
-)
+from ..lanes import count_each, first_equal, load, look_up, lower, lowest, saturated_sum, store
 
 _LOOK_UP = processor_has("avx2") and not processor_has("avx512bitalg")
 _DIGITS = 64 if _LOOK_UP else 32
 _WIDTH = 64  # descriptors
+_ROWS = 8  # of the query, which use a block of planes while it is in the cache
 _FAR = 255  # distances stop here
-_APART = np.array([[(a ^ b).bit_count() for b in range(16)] for a in range(16)], np.uint8)
+_BITS = np.array([n.bit_count() for n in range(16)], np.uint8)[np.arange(16)[:, None] ^ range(16)]
+_TABLES = _BITS + 16 * _BITS[:, None]  # [b, a, x]: the bits from a to x and from b to x
 
 
 @kernel
@@ -38,19 +30,21 @@ def nearest_binary(
     Both are (N, 4) uint64. The earliest of equals wins. Where the nearest is further
     than `limit` only that distance is given, and a row is nearest back only if it is so forth.
     """
-    size, digits, planes = len(query), _digits(query, 4), _planes(other)
-    if _LOOK_UP:
-        digits <<= np.uint8(4)  # where their tables start
+    size, digits, planes = len(query), _digits(query, _ROWS), _planes(other)
+    if _LOOK_UP:  # each digit is joined by that of the next row, to name their table
+        below = digits[_DIGITS:]
+        for n in range(len(below)):
+            digits[n] |= below[n] << 4
     width = len(planes) // _DIGITS
-    floor, gaps = np.zeros(width, np.uint8), np.empty(4 * width, np.uint8)
+    floor, gaps = np.zeros(width, np.uint8), np.empty(_ROWS * width, np.uint8)
     floor[len(other) :] = _FAR
     records = np.full(width, _FAR, np.uint8)  # the least distance of each other row so far
     forth, best, second = np.zeros((3, size), np.int32)
     back = np.full(len(other), -1, np.int32)
     for i in range(size):
-        if i % 4 == 0:
-            _four_rows(digits, i, planes, floor, gaps)
-        row = i % 4 * width
+        if i % _ROWS == 0:
+            _fill(gaps, digits[i * _DIGITS :], planes, floor)
+        row = i % _ROWS * width
         least = load(gaps, row, _WIDTH)
         for at in range(_WIDTH, width, _WIDTH):
             least = lower(least, load(gaps, row + at, _WIDTH))
@@ -106,31 +100,41 @@ def _planes(descriptors: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def _four_rows(
-    digits: np.ndarray, first: int, planes: np.ndarray, floor: np.ndarray, gaps: np.ndarray
-) -> None:
-    """The distances of four query rows, which share each read of a plane."""
-    width, own = len(floor), digits[first * _DIGITS :]
+def _fill(gaps: np.ndarray, digits: np.ndarray, planes: np.ndarray, floor: np.ndarray) -> None:
+    """The distances of the first _ROWS descriptors in `digits`, each added to `floor`."""
+    width = len(floor)
     for at in range(0, width, _WIDTH):
-        for row in range(4):
-            store(gaps, row * width + at, load(floor, at, _WIDTH))
-        for half in (0, _DIGITS // 2):  # the sum of all digits might not fit a byte
-            a = b = c = d = lower(load(floor, at, _WIDTH), 0)
-            for step in range(_DIGITS // 2):
-                digit = half + step
-                plane = load(planes, at * _DIGITS + digit * _WIDTH, _WIDTH)
-                a = add(a, _apart(plane, own[np.uint64(digit)]))
-                b = add(b, _apart(plane, own[np.uint64(digit + _DIGITS)]))
-                c = add(c, _apart(plane, own[np.uint64(digit + 2 * _DIGITS)]))
-                d = add(d, _apart(plane, own[np.uint64(digit + 3 * _DIGITS)]))
-            for row, part in enumerate((a, b, c, d)):
-                place = row * width + at
-                store(gaps, place, saturated_sum(part, load(gaps, place, _WIDTH)))
+        least = load(floor, at, _WIDTH)
+        for row in range(0, _ROWS, 2):
+            a, b = _two_rows(digits[row * _DIGITS :], planes[at * _DIGITS :])
+            store(gaps, row * width + at, saturated_sum(a, least))
+            store(gaps, (row + 1) * width + at, saturated_sum(b, least))
+
+
+def _counted(digits: np.ndarray, planes: np.ndarray) -> tuple[Any, Any]:
+    a = b = load(planes, 0, _WIDTH) & 0
+    for digit in range(_DIGITS):
+        plane = load(planes, digit * _WIDTH, _WIDTH)
+        a = saturated_sum(a, count_each(plane ^ digits[digit]))
+        b = saturated_sum(b, count_each(plane ^ digits[_DIGITS + digit]))
+    return a, b
+
+
+def _looked_up(digits: np.ndarray, planes: np.ndarray) -> tuple[Any, Any]:
+    """Half a byte holds the sum of three digits, and a byte that of all but one."""
+    both = b = load(planes, 0, _WIDTH) & 0
+    for n in range(1, _DIGITS, 3):
+        three = _halves(digits, planes, n) + _halves(digits, planes, n + 1)
+        three = three + _halves(digits, planes, n + 2)
+        both, b = both + three, b + (three >> 4)
+    one = _halves(digits, planes, 0)
+    return saturated_sum(both - (b << 4), one & 15), saturated_sum(b, one >> 4)
 
 
 @inlined
-def _looked_up(plane: Any, table: int) -> Any:
-    return look_up(load(_APART, table, 16), plane)
+def _halves(digits: np.ndarray, planes: np.ndarray, digit: int) -> Any:
+    return look_up(load(_TABLES, 16 * digits[digit], 16), load(planes, digit * _WIDTH, _WIDTH))
 
 
-_apart = _looked_up if _LOOK_UP else differing_bits
+# The distances from the first two descriptors in `digits` to the first block of `planes`.
+_two_rows = inlined(_looked_up if _LOOK_UP else _counted)
