@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import BovwError
 
+MAX_INTRINSIC = 1e7  # pixels
 _COEFFICIENTS = {"plumb_bob": (0, 4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 _ALIASES = {"": "plumb_bob", "radial-tangential": "plumb_bob", "radtan": "plumb_bob"}
 _ALIASES |= {"fisheye": "equidistant", "equi": "equidistant"}
@@ -42,6 +43,8 @@ class Camera:
             raise BovwError(f"{self.model} cannot have {len(self.distortion)} coefficients")
         if len(self.intrinsics) != 4 or min(*self.intrinsics[:2], *self.size) <= 0:
             raise BovwError("a camera needs a size and fx, fy, cx, cy, with positive focal lengths")
+        if not (min(self.intrinsics[:2]) >= 1 and np.abs(self.intrinsics).max() <= MAX_INTRINSIC):
+            raise BovwError(f"fx, fy, cx and cy are in pixels, and cannot be {self.intrinsics}")
         if len(self.rig_T_camera) != 16:
             raise BovwError("a camera's place in its rig must be a 4x4 matrix")
 

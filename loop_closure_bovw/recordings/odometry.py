@@ -13,6 +13,7 @@ from ..tables import read_table, split_fields
 from .images import stamp_ns
 
 MAX_GAP_NS = 2 * 10**9  # between two poses that are interpolated
+MAX_METRES = 1e9  # from the origin
 NEAR_NS = 20_000_000  # a pose this close to a stamp serves where there is none on its other side
 
 
@@ -63,6 +64,8 @@ def read_trajectory(path: Path) -> Trajectory:
         turn = np.linalg.det(row.reshape(3, 4)[:, :3]) if width == 12 else np.linalg.norm(row[4:])
         if abs(turn - 1) > 0.1:
             raise table.fault(line, "this is not a rotation")
+        if np.abs(row[1:]).max() > MAX_METRES:
+            raise table.fault(line, f"this is further than the limit of {MAX_METRES:.0e} metres")
         trajectory.add(stamp, to_numbers(row.reshape(3, 4)) if width == 12 else row[1:])
     return trajectory
 

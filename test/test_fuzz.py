@@ -1,0 +1,13 @@
+"""A few cases of what benchmarks/fuzz.py runs by the thousand."""
+
+import fuzzing
+import pytest
+
+CASES = {"map_bytes": 6, "map_cell": 8, "frame": 8}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("target", fuzzing.TARGETS, ids=lambda target: target.__name__)
+def test_damaged_input_is_refused_or_harmless(target, tmp_path):
+    seeds = range(CASES.get(target.__name__, 50))
+    assert {fuzzing.try_case(target, seed, tmp_path) for seed in seeds} == {True, False}
