@@ -4,24 +4,19 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from . import locator
-from .confidence import support
+from . import locator, memory
 from .config import Config
 from .errors import BovwError
-from .features.eye import Eye, View, image_fault, read_mask
+from .features.eye import View, read_mask
 from .geometry.sensors import Sensors
 from .maps.atlas import Atlas
 from .maps.keyframe import Keyframe
 from .outcome import Candidate, Loop, Outcome, Refusal
 from .search import Search
-from .session import Session
-from .stream import Stream
-
-OLDER_VISIT = 0.6  # of the best candidate's support; an older visit with this much is preferred
+from .session import Sessions
 
 
 class LoopDetector:
@@ -36,7 +31,7 @@ class LoopDetector:
             read_mask(self.config, camera)
         self.atlas = Atlas(self.config)
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
-        self._session: Session | None = None
+        self._sessions = Sessions(self.atlas, self.config)
 
     @property
     def keyframe_count(self) -> int:
@@ -59,16 +54,14 @@ class LoopDetector:
         So is a decoder's error that is given in place of the image.
         """
         sensors, config, stamp_ns = sensors or Sensors(), self.config, operator.index(stamp_ns)
-        session = self._session_for(camera, stamp_ns)
+        session = self._sessions.at(camera, stamp_ns, config.session_jump_seconds)
         stream = session.stream(camera)
         frame = session.next_frame(stamp_ns, camera, frame_id, position)
-        if refusal := self._unusable(image, sensors, stream.seconds_behind(stamp_ns)):
+        if refusal := stream.refusal(image, stamp_ns, sensors, config):
             return Outcome(frame, refusal=refusal)
         assert not isinstance(image, BovwError)
-        stream.advance(stamp_ns, sensors.odom_T_body)
 
-        view = image if isinstance(image, View) else stream.eye.look(image, stream.time_ns)
-        stream.note_motion(view.moved)
+        view = stream.advance(image, stamp_ns, sensors.odom_T_body)
         self.on_stage("features")
         count, least = len(view.features), config.min_inliers
         if count < least:
@@ -76,35 +69,64 @@ class LoopDetector:
             return Outcome(frame, refusal=refusal, feature_count=count)
 
         query = Keyframe.of(frame, view, sensors, stream.time_ns, stream.travelled)
-        outcome, search = self._recognise(query, session, stream)
+        search = Search(query, self.atlas.map, session, config)
+        outcome = self._recognise(search)
 
-        query.neighbours = self._neighbours(search, outcome, stream)
-        if max(query.neighbours.values(), default=0) >= config.max_keyframe_overlap:
-            stream.anchor = max(query.neighbours, key=query.neighbours.__getitem__)
-        elif stream.moved_since_anchor:
-            stream.trail.age()
-            stream.moved_since_anchor = False
-            if not config.localise_only:
-                self._store(search, session, None if isinstance(image, View) else image, sensors)
-                outcome = replace(outcome, stored=True)
+        memory.note_place(search, outcome.candidates)
+        if memory.is_new_view(search) and not config.localise_only:
+            memory.store(search, self.atlas, None if isinstance(image, View) else image, sensors)
+            outcome = replace(outcome, stored=True)
         self.on_stage("map")
         return outcome
 
+    def _recognise(self, search: Search) -> Outcome:
+        proposals = search.proposals()
+        self.on_stage("retrieval")
+        candidates = search.check(proposals)
+        self.on_stage("verification")
+        verdict = self._decide(search, candidates) if candidates else search.why_nothing()
+        self.on_stage("pose")
+        loop, refusal = (verdict, None) if isinstance(verdict, Loop) else (None, verdict)
+        query, similar = search.query, (search.scores.ids, search.scores.values)
+        return Outcome(
+            query.frame, loop, refusal, tuple(candidates), len(query.corners), similar=similar
+        )
+
+    def _decide(self, search: Search, candidates: list[Candidate]) -> Loop | Refusal:
+        """A loop needs geometry, enough confidence, and a pose that drift can explain."""
+        config, query, best = self.config, search.query, candidates[0]
+        if best.refusal:
+            return best.refusal
+        if best.confidence < (least := config.min_confidence):
+            return Refusal(
+                "confidence", "the best reaches", best.confidence, "min_confidence", least
+            )
+        chosen = search.oldest_visit(candidates)
+        match, evidence = search.map.keyframes[chosen.match.id], chosen.evidence
+        pose = locator.locate(query, match, evidence)
+        if refusal := locator.drift_refusal(pose, query, match, config):
+            return refusal
+        pose = locator.in_chosen_frame(pose, query, match, config)
+        due = search.session.publishes(search.stream, config.publish_interval_seconds)
+        return Loop(
+            query.frame, match.frame, chosen.confidence, chosen.similarity, evidence, pose, due
+        )
+
     def adopt(self, keyframe: Keyframe) -> Outcome:
         """Look for a loop from another map's keyframe, and store it whatever it shows."""
-        old, session = keyframe.frame, self._session or self._begin_session()
+        old, session = keyframe.frame, self._sessions.current()
         frame = session.next_frame(old.stamp_ns, old.camera, old.frame_id, old.position)
-        stream = session.stream(old.camera)
-        stream.time_ns, stream.moved_since_published = keyframe.time_ns, True
-        outcome, search = self._recognise(replace(keyframe, frame=frame), session, stream)
-        search.query.neighbours = self._neighbours(search, outcome, stream)
-        stream.trail.age()
-        self._store(search, session, None, None)
+        search = Search(replace(keyframe, frame=frame), self.atlas.map, session, self.config)
+        search.stream.time_ns, search.stream.moved_since_published = keyframe.time_ns, True
+        outcome = self._recognise(search)
+        memory.note_place(search, outcome.candidates)
+        search.stream.trail.age()
+        memory.store(search, self.atlas)
         return replace(outcome, stored=True)
 
     def new_session(self) -> None:
         """The next frame starts afresh: all keyframes so far may close loops at once."""
-        self._session = None
+        self._sessions.end()
 
     def retune(self, **values: object) -> None:
         """Change parameters that are declared live."""
@@ -123,116 +145,3 @@ class LoopDetector:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _recognise(
-        self, query: Keyframe, session: Session, stream: Stream
-    ) -> tuple[Outcome, Search]:
-        search = Search(query, self.atlas.map, stream, self.config)
-        proposals = search.proposals(session.recent)
-        self.on_stage("retrieval")
-        candidates = search.check(proposals)
-        self.on_stage("verification")
-        verdict = self._decide(query, candidates, session) if candidates else self._nothing(session)
-        self.on_stage("pose")
-        loop, refusal = (verdict, None) if isinstance(verdict, Loop) else (None, verdict)
-        similar = search.scores.ids, search.scores.values
-        count = len(query.corners)
-        return Outcome(query.frame, loop, refusal, tuple(candidates), count, False, similar), search
-
-    def _decide(
-        self, query: Keyframe, candidates: list[Candidate], session: Session
-    ) -> Loop | Refusal:
-        """Accept the best candidate, or an older visit nearly as good: it corrects more drift."""
-        config, known, best = self.config, self.atlas.map, candidates[0]
-        if best.refusal:
-            return best.refusal
-        least = config.min_confidence
-        if best.confidence < least:
-            return Refusal(
-                "confidence", "the best reaches", best.confidence, "min_confidence", least
-            )
-        chosen = best
-        for other in candidates[1:]:
-            sure = not other.refusal and other.confidence >= max(least, 0.5)
-            older = other.match.id < chosen.match.id and not known.same_visit(
-                other.match.id, chosen.match.id
-            )
-            if sure and older and support(other.evidence) >= OLDER_VISIT * support(best.evidence):
-                chosen = other
-        match = known.keyframes[chosen.match.id]
-        pose = locator.locate(query, match, chosen.evidence)
-        if refusal := locator.drift_refusal(pose, query, match, config):
-            return refusal
-        pose = locator.in_chosen_frame(pose, query, match, config)
-        due = session.publishes(session.stream(query.frame.camera), config.publish_interval_seconds)
-        evidence = chosen.evidence
-        return Loop(
-            query.frame, match.frame, chosen.confidence, chosen.similarity, evidence, pose, due
-        )
-
-    def _nothing(self, session: Session) -> Refusal:
-        if len(session.recent.keyframes) < self.keyframe_count:
-            return Refusal("retrieval", "the keyframes that resemble it number", 0, "scoring")
-        what = "all keyframes are young or in view; they number"
-        age = self.config.min_loop_age_seconds
-        return Refusal("recent", what, self.keyframe_count, "min_loop_age_seconds", age)
-
-    def _neighbours(self, search: Search, outcome: Outcome, stream: Stream) -> dict[int, float]:
-        """The keyframes at this place, with their overlaps: the last one, and one recognised.
-
-        This does not heed `min_confidence`, so that the threshold never changes the map.
-        """
-        near = {number for number, _ in self.atlas.map.around(stream.anchor, 0)}
-        for best in outcome.candidates[:1]:
-            if best.confidence >= 0.5:
-                strongest = max(support(c.evidence) for c in outcome.candidates)
-                stream.trail.follow(outcome.frame.id, best.match.id, strongest)
-                stream.sequence.confirm(best.match.id)
-                near.add(best.match.id)
-        return {number: search.overlap(number) for number in sorted(near)}
-
-    def _store(
-        self, search: Search, session: Session, image: np.ndarray | None, sensors: Sensors | None
-    ) -> None:
-        keyframe, atlas = search.query, self.atlas
-        stream, gained = session.stream(keyframe.frame.camera), None
-        if sensors:
-            previous = atlas.map.keyframes.get(stream.last_stored)
-            gained = locator.survey(keyframe, image, sensors, previous, atlas, self.config)
-        forgotten = atlas.store(keyframe, search.words, gained)
-        session.recent.add(keyframe.id, keyframe.frame.camera, keyframe.time_ns)
-        if forgotten is not None:
-            session.recent.drop(forgotten)
-        stream.anchor = stream.last_stored = keyframe.id
-
-    def _unusable(self, image: Any, sensors: Sensors, late: float) -> Refusal | None:
-        if late > 0:
-            what, jump = "the frame is late, in seconds, by", self.config.session_jump_seconds
-            return Refusal("stamp", what, late, "session_jump_seconds", jump)
-        if isinstance(image, View):
-            return None
-        fault = image_fault(image) or locator.sensors_fault(
-            sensors, (image.shape[1], image.shape[0])
-        )
-        return Refusal("image", fault) if fault else None
-
-    def _session_for(self, camera: str, stamp_ns: int) -> Session:
-        """The current session, or a new one if the camera's stamps have jumped back."""
-        session = self._session or self._begin_session()
-        if session.stream(camera).jumped_back(stamp_ns, self.config.session_jump_seconds):
-            if camera in session.behind:
-                session.behind.remove(camera)
-                del session.streams[camera]
-            else:
-                others = session.streams.keys() - {camera}
-                session = self._begin_session()
-                session.behind = others
-        return session
-
-    def _begin_session(self) -> Session:
-        atlas = self.atlas
-        self._session = Session(
-            atlas.begin_session(),
-            lambda camera: Stream(Eye(self.config, atlas.extractor, camera), atlas.map.around),
-        )
-        return self._session

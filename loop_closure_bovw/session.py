@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+from .config import Config
+from .features.eye import Eye
+from .maps.atlas import Atlas
 from .maps.keyframe import IDS_PER_SESSION, Frame
 from .retrieval.recent import RecentPast
 from .stream import Stream
@@ -40,3 +43,35 @@ class Session:
             return False
         self._published_ns, stream.moved_since_published = stream.time_ns, False
         return True
+
+
+class Sessions:
+    """Begins a session for the first frame, and whenever time starts over."""
+
+    def __init__(self, atlas: Atlas, config: Config) -> None:
+        self._atlas, self._config = atlas, config
+        self._current: Session | None = None
+
+    def current(self) -> Session:
+        if self._current is None:
+            self._current = Session(self._atlas.begin_session(), self._new_stream)
+        return self._current
+
+    def at(self, camera: str, stamp_ns: int, jump_seconds: float) -> Session:
+        """The session of a camera's next frame."""
+        session = self.current()
+        if not session.stream(camera).jumped_back(stamp_ns, jump_seconds):
+            return session
+        if camera in session.behind:
+            session.behind.remove(camera)
+            del session.streams[camera]
+            return session
+        self.end()
+        self.current().behind = session.streams.keys() - {camera}
+        return self.current()
+
+    def end(self) -> None:
+        self._current = None
+
+    def _new_stream(self, camera: str) -> Stream:
+        return Stream(Eye(self._config, self._atlas.extractor, camera), self._atlas.map.around)

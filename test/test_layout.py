@@ -11,6 +11,7 @@ from support import ROOT
 PACKAGE = ROOT / "loop_closure_bovw"
 OUTER = {"cli", "ros", "offline", "recordings", "patches", "rendering"}
 INNER = {"features", "retrieval", "geometry", "maps", "config"}
+CORE = {"detector", "search", "memory", "session", "stream", "locator", "outcome"}
 ROS = ("rclpy", "_msgs", "_srvs", "_interfaces", "cv_bridge", "message_filters")
 
 
@@ -35,7 +36,7 @@ def test_imports_point_inward(part):
         assert not ours & OUTER
         assert not {"time", "sys", "click", "tqdm"} & {name[0] for name in names}
     if part in INNER:
-        assert not ours & {"detector", "search", "session", "stream", "locator", "outcome"}
+        assert not ours & CORE
 
 
 @pytest.mark.parametrize(
