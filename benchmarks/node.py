@@ -36,10 +36,11 @@ def recording(size: tuple[int, int], streets: int, frames_per_lap: int) -> list:
 @click.option("--minutes", default=5)
 @click.option("--size", type=(int, int), default=(1280, 720))
 @click.option("--rate", default=30, help="Frames a second.")
+@click.option("--depth", default=10, help="Of the reliable camera's history.")
 @click.option("--streets", default=3, help="In the recording, which loops with its stamps.")
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE")
 def main(
-    minutes: int, size: tuple[int, int], rate: int, streets: int, settings: tuple[str]
+    minutes: int, size: tuple[int, int], rate: int, depth: int, streets: int, settings: tuple[str]
 ) -> None:
     messages = recording(size, streets, 300)
     for number, message in enumerate(messages):
@@ -47,7 +48,7 @@ def main(
     frames, sent, latencies = itertools.cycle(messages), 0, []
     with Robot() as robot:
         robot.start(**dict(setting.split("=") for setting in settings))
-        camera, node, start = robot.publisher(), robot.process.pid, time.monotonic()
+        camera, node, start = robot.publisher(qos=depth), robot.process.pid, time.monotonic()
         for minute in range(1, minutes + 1):
             used, before, behind = cpu_seconds(node), robot.health, 0.0
             for message in itertools.islice(frames, 60 * rate):
@@ -58,14 +59,14 @@ def main(
             fresh = [1e3 * outcome.latency for outcome in robot.outcomes]
             latencies += fresh
             health = robot.health
-            received, dropped = (int(health[n]) - int(before[n]) for n in ("received", "dropped"))
+            lost, dropped = (int(health[n]) - int(before[n]) for n in ("lost", "dropped"))
             robot.outcomes.clear()
             print(
                 f"minute {minute}: {(cpu_seconds(node) - used) / 60:.2f} cores, latency median "
                 f"{np.median(fresh):.1f} ms and p99 {np.percentile(fresh, 99):.1f} ms, "
                 f"{common.resident_bytes(node) / 1e6:.0f} MB, "
                 f"{health['keyframes']} keyframes, {health['forgotten keyframes']} forgotten; "
-                f"{received} frames received, {dropped} dropped; "
+                f"{lost} frames lost, {dropped} dropped; "
                 f"the camera was up to {1e3 * behind:.0f} ms late",
                 flush=True,
             )

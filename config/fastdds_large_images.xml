@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For large best-effort images. Set FASTRTPS_DEFAULT_PROFILES_FILE to this file for both the
+<!-- For large images. Set FASTRTPS_DEFAULT_PROFILES_FILE to this file for both the
      camera and the node. Fast DDS's own 512 kB of shared memory holds less than one image. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>

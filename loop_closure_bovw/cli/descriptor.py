@@ -1,6 +1,7 @@
 """Commands that make and measure a descriptor."""
 
 import json
+import os
 from pathlib import Path
 
 import click
@@ -13,6 +14,8 @@ from .options import PATH
 @click.group("descriptor")
 def group() -> None:
     """Collect patches, learn a descriptor from them, and measure it."""
+    # Unlike a frame's, this work is large enough to share out.
+    os.environ["OPENCV_FOR_THREADS_NUM"] = str(len(os.sched_getaffinity(0)))
 
 
 @group.command()
@@ -90,8 +93,6 @@ def evaluate(
     folder: Path, descriptor: str, pairs: Path | None, plot: Path | None, as_json: bool
 ) -> None:
     """Give FPR95 for ours, ORB and SIFT on the same pairs."""
-    import os
-
     from ..features.pattern import load_pattern
     from ..patches.brown import PatchSet
     from ..patches.evaluate import evaluate, plot_roc

@@ -18,6 +18,7 @@ from .relight import random_homography, relit
 WARPS = 4  # views made from a single image
 MAX_TRACK_FRAMES = 15
 ENOUGH_FLOW = 20.0  # pixels of median motion, after which a recording's view counts as another
+WINDOW = 16  # pixels that flow compares; OpenCV takes eight at a time
 ROUND_TRIP = 1.0  # pixels by which flow may miss its start on the way back
 
 Transfer = Callable[[np.ndarray], np.ndarray]  # (N, 2) float32 points; NaN where lost
@@ -82,11 +83,17 @@ def _project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _flow(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> np.ndarray:
-    start = np.nan_to_num(points)
-    forth, found, _ = cv2.calcOpticalFlowPyrLK(before, after, start, start.copy(), maxLevel=4)
-    back, returned, _ = cv2.calcOpticalFlowPyrLK(after, before, forth, start.copy(), maxLevel=4)
-    held = (found & returned).ravel() & (np.linalg.norm(back - points, axis=1) < ROUND_TRIP)
-    return np.where(held[:, None], forth, np.float32(np.nan))
+    """Where (N, 2) points went; NaN for those lost now or earlier."""
+    ends, alive = np.full_like(points, np.nan), np.flatnonzero(np.isfinite(points[:, 0]))
+    if len(alive):
+        start, options = points[alive], {"winSize": (WINDOW, WINDOW), "maxLevel": 4}
+        forth, found, _ = cv2.calcOpticalFlowPyrLK(before, after, start, None, **options)
+        back, returned, _ = cv2.calcOpticalFlowPyrLK(after, before, forth, None, **options)
+        held = ((found & returned).ravel() > 0) & (
+            np.linalg.norm(back - start, axis=1) < ROUND_TRIP
+        )
+        ends[alive[held]] = forth[held]
+    return ends
 
 
 def _track(chain: list[np.ndarray], points: np.ndarray) -> np.ndarray:

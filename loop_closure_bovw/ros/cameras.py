@@ -19,6 +19,7 @@ from ..recordings.calibration import configured_calibration, from_camera_info, i
 from ..recordings.images import decode, stamp_ns
 from ..recordings.recording import Shot
 from .follower import Follower
+from .health import LOST
 from .tally import Tally
 
 PAIRING_QUEUE = 30  # messages of each topic
@@ -72,6 +73,8 @@ class CameraInput:
                 self.images[role] = Follower(
                     node, prefix + topic, kinds, on_second, [ending], reliability
                 )
+        for follower in self.images.values():
+            follower.on_lost = self._on_lost
         self._infos = [
             Follower(node, prefix + topic, [CameraInfo], partial(self._on_info, role), latched=True)
             for role, topic in (("image", "camera_info"), ("right", "right/camera_info"))
@@ -139,6 +142,10 @@ class CameraInput:
         else:
             pairing = message_filters.TimeSynchronizer(self._filters, PAIRING_QUEUE)
         pairing.registerCallback(self._on_frame)
+
+    def _on_lost(self, count: int) -> None:
+        self._tally.count("lost", count)
+        self._tally.say_once(LOST)
 
     def _on_info(self, role: str, info: CameraInfo) -> None:
         try:

@@ -6,6 +6,7 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import SubscriptionEventCallbacks  # its own module has moved since Humble
 
 DEPTH = 16  # messages
 
@@ -30,6 +31,7 @@ class Follower:
         """`types` empty takes any. `variants` are endings to try when the topic itself is idle."""
         self.topic: str = node.resolve_topic_name(name)
         self.received = 0
+        self.on_lost: Callable[[int], None] = lambda _: None  # told how many never arrived
         self.publishers: list[Any] = []  # on the topic in use, of a type that we take
         self._node, self._callback = node, callback
         self._topics = [self.topic, *(f"{self.topic}/{ending}" for ending in variants)]
@@ -94,11 +96,17 @@ class Follower:
         except (ImportError, AttributeError):
             self._node.get_logger().error(f"{topic} carries {kind}, which is not installed here.")
             return
-        self._subscription = self._node.create_subscription(message_type, topic, self._receive, qos)
+        events = SubscriptionEventCallbacks(message_lost=self._lose)
+        self._subscription = self._node.create_subscription(
+            message_type, topic, self._receive, qos, event_callbacks=events
+        )
         if self.publishers:
             self._node.get_logger().info(
                 f"Listening to {topic} ({name}, {'reliable' if reliable else 'best effort'})"
             )
+
+    def _lose(self, event: Any) -> None:
+        self.on_lost(event.total_count_change)
 
     def _receive(self, message: Any) -> None:
         self.received += 1

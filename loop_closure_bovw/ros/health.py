@@ -10,7 +10,20 @@ from rclpy.node import Node
 from ..maps.map import Map
 from .tally import Tally
 
-_COUNTED = ("received", "processed", "dropped", "rate limited", "malformed", "late", "loops")
+LOST = (
+    "Images are lost before they reach the node. If that goes on under Fast DDS, restart the "
+    "camera and the node with config/fastdds_large_images.xml."
+)
+_COUNTED = (
+    "received",
+    "lost",
+    "processed",
+    "dropped",
+    "rate limited",
+    "malformed",
+    "late",
+    "loops",
+)
 
 
 class Health:
@@ -24,6 +37,8 @@ class Health:
         counts, refusals, latencies = self._tally.snapshot()
         fresh, seconds = counts - self._before, time.monotonic() - self._time
         self._before, self._time = counts, self._time + seconds
+        if fresh["lost"]:
+            warning = warning or LOST
         if fresh["dropped"]:
             warning = warning or "Frames are dropped: the detector cannot keep up. Set max_rate_hz."
         if fresh["malformed"]:

@@ -17,9 +17,9 @@ class Tally:
         self._latencies: deque[float] = deque(maxlen=LATENCIES)
         self._said: set[str] = set()
 
-    def count(self, name: str) -> None:
+    def count(self, name: str, times: int = 1) -> None:
         with self._lock:
-            self._counts[name] += 1
+            self._counts[name] += times
 
     def processed(self, latency: float, refused_by: str | None) -> None:
         with self._lock:

@@ -1,5 +1,7 @@
 """What reaches the node, and what it says when nothing does."""
 
+import signal
+
 import cv2
 import pytest
 from robot import BEST_EFFORT, header, image_message
@@ -93,6 +95,20 @@ def test_overload_drops_the_oldest_frames_and_counts_them(robot):
         camera.publish(message)
     robot.until(lambda: robot.outcomes and robot.outcomes[-1].header.stamp.sec == 12)
     robot.until(lambda: int(robot.health["dropped"]) == 12 - len(robot.outcomes) > 0)
+
+
+def test_images_that_never_arrive_are_counted_and_named(robot):
+    robot.start()
+    camera, image = robot.publisher(qos=1), cv2.resize(picture(0), (640, 480))
+    robot.play(camera, [image])
+    assert robot.health["lost"] == "0"
+    robot.process.send_signal(signal.SIGSTOP)  # so that the camera's shared memory overflows
+    for n in range(2, 6):
+        camera.publish(image_message(image, n))
+    robot.process.send_signal(signal.SIGCONT)
+    robot.show(camera, image_message(image, 6))
+    robot.until(lambda: int(robot.health["lost"]) == 6 - int(robot.health["received"]) > 0)
+    assert robot.log.count("Images are lost") == 1
 
 
 def test_a_rate_limit_and_announced_keyframes_thin_the_frames(robot):
