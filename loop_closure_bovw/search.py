@@ -157,10 +157,9 @@ class Search:
             self.config,
             doubt=0 if credit else JUST_PASSED if passed else 1,
         )
-        here, there = evidence.pairs.T
-        points = np.hstack(
-            [query.corners.points.take(here, 0), keyframe.corners.points.take(there, 0)]
-        )
+        here, there = evidence.pairs[:, 0], evidence.pairs[:, 1]
+        ends = query.corners.points.take(here, 0), keyframe.corners.points.take(there, 0)
+        points = np.concatenate(ends, axis=1)
         refusal = _unproven(evidence, self.config)
         sureness = 0.0 if refusal else confidence(evidence, credit)
         return Candidate(

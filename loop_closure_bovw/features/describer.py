@@ -8,7 +8,7 @@ from .pattern import BITS, REACH, Pattern
 
 TURNS = 64  # angles at which the pattern is laid out
 _BORDER = REACH + 1
-_STEP = 16  # pixels that are added up at once
+_STEP = 32  # pixels that are added up at once
 _RING = np.exp(1j * np.pi * np.arange(3) / 6)  # a quarter; exact turns of it keep the ring balanced
 # The direction of a corner is that of the brightness centroid of these boxes.
 _COMPASS = np.array(

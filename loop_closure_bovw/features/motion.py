@@ -40,7 +40,7 @@ class MotionWatcher:
         # Noise changes every cell, so the quieter cells tell how much of it there may be.
         noise = np.partition(change.ravel(), change.size // 4)[change.size // 4]
         telling = both > min(max(3 * noise, 2 * TEXTURED), MAX_NOISE)
-        votes = np.where(change > CHANGED * both, np.float32(1), np.float32(-1)) * telling
+        votes = np.sign(change - CHANGED * both) * telling
         if self.fixed is not None:
             votes[self.fixed] = 0
         # Regions vote, not cells, so that a busy overlay cannot outvote a bare corridor.
@@ -60,7 +60,7 @@ class MotionWatcher:
         cv2.accumulateWeighted(self._reference_energy, self._mean_energy, rate)
         if self._steps >= LEARNING_STEPS and self._seconds >= LEARNING_SECONDS:
             sharp = _cell_energy(self._mean) > np.maximum(FIXED * self._mean_energy, TEXTURED)
-            grown = cv2.dilate(sharp.view(np.uint8), np.ones((3, 3), np.uint8))
+            grown = cv2.dilate(sharp.view(np.uint8), None)
             self.fixed = grown.view(bool) if sharp.any() else None
 
 

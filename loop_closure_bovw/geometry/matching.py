@@ -19,6 +19,8 @@ NEIGHBOUR_RADIUS = 70.0  # working pixels
 MIN_SUPPORT = 2  # neighbours
 SLACK = 0.4  # of the distance to a neighbour, by which it may miss its predicted place
 MAX_TURN = 24  # 256ths of a turn by which a match may differ from the images' common roll
+_SCALES = LEVEL_SCALE ** np.arange(-255.0, 256.0)  # by levels apart
+_TURNED = np.exp(1j * np.pi / 128 * np.arange(256)).view(float).reshape(-1, 2)  # cosine and sine
 
 Corners = tuple[np.ndarray, np.ndarray, np.ndarray, float]  # see _corners
 
@@ -133,8 +135,8 @@ def _support(pairs: np.ndarray, upright_count: int, query: Corners, other: Corne
     rolls = np.zeros(256, np.int32)
     for i in range(size):
         turns[i] = 0 if i < upright_count else (turns[i] - angles[i]) & 255
-        scale, angle = LEVEL_SCALE ** np.float64(octaves[i] - levels[i]), turns[i] * (np.pi / 128)
-        cos, sin = f(scale * np.cos(angle)), f(scale * np.sin(angle))
+        scale, (along, across) = _SCALES[octaves[i] - levels[i] + 255], _TURNED[turns[i]]
+        cos, sin = f(scale * along), f(scale * across)
         slack, count = f(SLACK * SLACK * scale * scale), np.int32(0)
         for j in range(size):
             dx, dy = x[j] - x[i], y[j] - y[i]

@@ -2,7 +2,7 @@
 
 import bisect
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -118,15 +118,18 @@ class Map:
                     raise ValueError(f"the links of keyframe {number} are unsound")
         self._rank(set(self.keyframes))
 
-    def around(self, start: int, hops: int) -> Iterator[tuple[int, int]]:
-        """The ids within so many links of a keyframe, itself first, each with its distance."""
-        edge = [start] if start in self.keyframes else []
-        seen = set(edge)
-        for hop in range(hops + 1):
-            yield from ((number, hop) for number in edge)
+    def around(self, start: int, hops: int) -> list[tuple[int, int]]:
+        """The ids within so many links of a keyframe, nearest first, each with its distance."""
+        keyframes = self.keyframes
+        found = [(start, 0)] if start in keyframes else []
+        seen = {start}
+        for number, hop in found:  # which grows meanwhile
             if hop < hops:
-                edge = sorted({n for e in edge for n in self.keyframes[e].neighbours} - seen)
-                seen.update(edge)
+                for other in keyframes[number].neighbours:
+                    if other not in seen:
+                        seen.add(other)
+                        found.append((other, hop + 1))
+        return found
 
     def same_visit(self, a: int, b: int) -> bool:
         """Were these two keyframes stored within a few of each other?"""

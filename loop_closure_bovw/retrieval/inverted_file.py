@@ -93,7 +93,7 @@ class InvertedFile:
             return slots, 1 - cosine if self._scoring == "cosine" else 1 / (1 + l2)
         # N + 1 counts the query, so that a map of one keyframe can be searched.
         most = np.log(self.keyframe_count + 1)
-        idf = 1 - np.log(np.maximum(self._postings.table[words, KEYFRAMES], 1.0)) / most
+        idf = 1 - np.log(np.maximum(self._postings.table.take(words, 0)[:, KEYFRAMES], 1.0)) / most
         slots = weighted_votes(
             descriptors,
             idf,

@@ -50,10 +50,16 @@ def weighted_votes(
             prefetch(owners, coming)
             first = np.int64(blocks[position]) * BLOCK
             position += 1
-            for entry in range(BLOCK):
-                gap = distance(query, row, descriptors, first + entry, l1)
-                near[np.uint64(found)] = (first + entry) << 16 | gap
-                found += (gap < NEAR) & (entry < left)
+            gaps = (  # of a whole BLOCK, before anything is written: most blocks hold nothing near
+                distance(query, row, descriptors, first, l1),
+                distance(query, row, descriptors, first + 1, l1),
+                distance(query, row, descriptors, first + 2, l1),
+                distance(query, row, descriptors, first + 3, l1),
+            )
+            if min(gaps) < NEAR:
+                for entry, gap in enumerate(gaps):
+                    near[np.uint64(found)] = (first + entry) << 16 | gap
+                    found += (gap < NEAR) & (entry < left)
         held, total = 0, 0.0
         for at in range(found):
             slot = owners[np.uint64(near[at] >> 16)] // np.uint32(stride)

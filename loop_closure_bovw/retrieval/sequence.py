@@ -1,7 +1,7 @@
 """The sequence filter: a revisit shows in frame after frame, at neighbouring keyframes."""
 
 import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container
 
 from .candidates import Scores
 
@@ -10,7 +10,7 @@ CONFIRMED = 16.0  # standard deviations
 DECAY = 0.7  # per frame
 SPREAD = (0.9, 1.0, 0.85, 0.7)  # by links from a peak; the camera has probably moved on
 
-Around = Callable[[int, int], Iterator[tuple[int, int]]]  # see Map.around
+Around = Callable[[int, int], list[tuple[int, int]]]  # see Map.around
 
 
 class SequenceFilter:
