@@ -15,6 +15,7 @@ from loop_closure_bovw.offline.evaluation import Claim, score
 from loop_closure_bovw.recordings.recording import Loaded
 from loop_closure_bovw.warmup import warm_up
 
+TRIALS = 3  # of each timing; the median counts
 HBST_DISTANCE, HBST_RATIO, HBST_INLIERS = 50, 0.8, 40
 # Sequences with one name here may show the same places.
 PLACE = {
@@ -56,8 +57,12 @@ def hbst(frames: Sequence[Loaded], min_gap: int) -> list[Claim]:
 
 
 def row(folder: Path, frames: Sequence[Loaded], config: Config, peer: bool) -> str:
-    truth, orb = common.truth_of(folder), common.orb_seconds(frames)
-    run = common.play(LoopDetector(config), frames, sensors=False)
+    truth, trials = common.truth_of(folder), []
+    for _ in range(TRIALS):
+        trials.append(
+            (common.orb_seconds(frames), common.play(LoopDetector(config), frames, False))
+        )
+    orb, run = sorted(trials, key=lambda trial: trial[1].seconds.mean() / trial[0])[TRIALS // 2]
     calibrated = frames[0].sensors.calibration is not None
     scored = common.play(LoopDetector(config), frames) if calibrated else run
     ours, mean = scored.score(truth), run.seconds.mean()

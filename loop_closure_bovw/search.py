@@ -8,6 +8,7 @@ import numpy as np
 from .confidence import CONVINCING, confidence, support
 from .config import Config
 from .features.colour import colour_distance, fused_distance
+from .features.features import Features
 from .geometry.matching import Matcher
 from .geometry.verification import Evidence, Witnesses, glance, verify
 from .maps.keyframe import Keyframe
@@ -36,11 +37,12 @@ class Search:
         self.scores = Scores(known.ids[slots], values)
         self._best = self.scores.best()
         self._overlaps: dict[int, float] = {}
+        self._fetched: dict[int, Features] = {}
 
     def overlap(self, keyframe_id: int) -> float:
         """The part of the query's features that a keyframe shows too."""
         if keyframe_id not in self._overlaps:
-            shown = self.map.features(self.map.keyframes[keyframe_id])
+            shown = self._features(self.map.keyframes[keyframe_id])
             self._overlaps[keyframe_id] = Matcher.of(self.config).overlap(self.query.corners, shown)
         return self._overlaps[keyframe_id]
 
@@ -91,13 +93,18 @@ class Search:
         age = self.config.min_loop_age_seconds
         return Refusal("recent", what, len(self.map), "min_loop_age_seconds", age)
 
+    def _features(self, keyframe: Keyframe) -> Features:
+        if keyframe.id not in self._fetched:
+            self._fetched[keyframe.id] = self.map.features(keyframe)
+        return self._fetched[keyframe.id]
+
     def _in_view(self, keyframe_id: int, strictly: bool) -> bool:
         """Plain corners overlap by chance, so the strict test asks for matches that agree."""
         if self.overlap(keyframe_id) < LEFT_BELOW:
             return False
         if not strictly:
             return True
-        features = self.map.features(self.map.keyframes[keyframe_id])
+        features = self._features(self.map.keyframes[keyframe_id])
         return glance(self.query.corners, features, Matcher.of(self.config))[1]
 
     def _nearest_first(self, checked: list[Candidate]) -> list[Candidate]:
@@ -144,14 +151,14 @@ class Search:
         }
         alike = [known.keyframes[n] for _, n in self._best if n not in here][:LOOK_ALIKES]
         on_the_way = known.since(keyframe)
-        return list(map(known.features, on_the_way)), list(map(known.features, alike))
+        return list(map(self._features, on_the_way)), list(map(self._features, alike))
 
     def _judge(self, keyframe: Keyframe) -> Candidate:
         query, credit = self.query, self.stream.trail.credit(keyframe.id)
         passed = self.map.same_visit(keyframe.id, self.stream.last_stored)
         evidence = verify(
             query.corners,
-            self.map.features(keyframe),
+            self._features(keyframe),
             (query.calibration, keyframe.calibration),
             lambda: self._witnesses(keyframe),
             self.config,

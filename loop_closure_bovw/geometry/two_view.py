@@ -9,6 +9,7 @@ import numpy as np
 MIN_MATCHES = 8
 MIN_FORWARD = 0.15  # of a unit ray; a flat image cannot hold rays further from the axis
 MAX_ITERATIONS = 120
+SURE = 0.99  # chance that RANSAC finds a model that is there
 PLANAR_SHARE = 0.8  # of the matches; a homography that explains them needs no rival
 MAX_STRETCH = 4.0  # of a homography, in any direction, where its inliers lie
 
@@ -26,11 +27,14 @@ def fit_two_views(here: np.ndarray, there: np.ndarray, threshold: float) -> Fit:
     and flat scenes.
     """
     planar = fit_homography(here, there, threshold)
-    if planar.inliers.sum() >= PLANAR_SHARE * len(here):
+    explained = np.count_nonzero(planar.inliers)
+    if explained >= PLANAR_SHARE * len(here):
         return planar
+    # Only a model that explains more matters, and this many draws of seven matches find one.
+    draws = math.log(1 - SURE) / math.log(1 - max(explained / len(here), 0.5) ** 7)
     # A line is far easier to hit by chance than a point, hence the tighter threshold.
-    _, inliers = _ransac(cv2.findFundamentalMat, here, there, threshold / 2)
-    return Fit("epipolar", inliers) if inliers.sum() > planar.inliers.sum() else planar
+    _, inliers = _ransac(cv2.findFundamentalMat, here, there, threshold / 2, math.ceil(draws))
+    return Fit("epipolar", inliers) if np.count_nonzero(inliers) > explained else planar
 
 
 def fit_homography(here: np.ndarray, there: np.ndarray, threshold: float) -> Fit:
@@ -54,13 +58,13 @@ def is_regular(homography: np.ndarray, point: np.ndarray) -> bool:
 
 
 def _ransac(
-    find: object, here: np.ndarray, there: np.ndarray, threshold: float
+    find: object, here: np.ndarray, there: np.ndarray, threshold: float, draws: int = MAX_ITERATIONS
 ) -> tuple[np.ndarray | None, np.ndarray]:
     matrix = None
     if len(here) >= MIN_MATCHES:
         settings = cv2.UsacParams()
-        settings.threshold, settings.maxIterations = threshold, MAX_ITERATIONS
-        settings.confidence = 0.99
+        settings.threshold, settings.maxIterations = threshold, min(draws, MAX_ITERATIONS)
+        settings.confidence = SURE
         settings.loIterations = 2
         try:
             matrix, inliers = find(here, there, settings)  # type: ignore[operator]
