@@ -7,6 +7,7 @@ import numpy as np
 
 from .config import Config
 from .detector import LoopDetector
+from .features.pyramid import working_image
 from .geometry.camera import Camera
 from .geometry.pose import transform
 from .geometry.solvers import Sightings, metric_pose, refined_direction
@@ -25,6 +26,7 @@ def warm_up(config: Config) -> None:
     ]
     for second, image in enumerate([*images, images[0]]):
         detector.process(image, 10 * second * 10**9)
+    working_image(np.zeros((720, 1280, 3), np.uint8))
     rays = Camera((160, 120), (100, 100, 80, 60)).rays(rng.uniform(0, 120, (20, 2)))
     seen = Sightings(rays, rays, np.full(len(rays), 1e-3))
     metric_pose(seen, rng.uniform((2, 0.01), (4, 0.02), (len(rays), 2)))

@@ -21,6 +21,10 @@ def working_image(image: np.ndarray) -> np.ndarray:
     height, width = image.shape[:2]
     scale = min(math.sqrt(WORKING_AREA / (height * width)), MAX_ENLARGEMENT)
     size = round(width * scale), round(height * scale)
+    if width > 2 * size[0] and image.shape[2:] == (3,) and height % 2 == width % 2 == 0:
+        rows = np.ascontiguousarray(image).reshape(height, -1)
+        rows.flags.writeable = False  # or numba would compile again for images that are not
+        image = _halved_grey(rows)
     image = grey(image)
     # Bilinear steps of at most two do not alias, and cost far less than INTER_AREA.
     while image.shape[1] > 2 * size[0]:
@@ -30,6 +34,21 @@ def working_image(image: np.ndarray) -> np.ndarray:
 
 def grey(image: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.shape[2:] > (1,) else image
+
+
+@kernel
+def _halved_grey(rows: np.ndarray) -> np.ndarray:
+    """From (H, 3 W) rows of BGR. One pass takes half the time of OpenCV's two."""
+    halved, u = np.empty((len(rows) // 2, rows.shape[1] // 6), np.uint8), np.uint16
+    means = np.empty(rows.shape[1], np.uint8)
+    for y in range(len(halved)):
+        a, b, out = rows[2 * y], rows[2 * y + 1], halved[y]
+        for x in range(len(means) - 3):
+            means[x] = (u(a[x]) + u(b[x]) + u(a[x + 3]) + u(b[x + 3]) + u(2)) >> u(2)
+        for x in range(len(out)):
+            blue, green, red = means[6 * x], means[6 * x + 1], means[6 * x + 2]
+            out[x] = u(u(29) * blue + u(150) * green + u(77) * red + u(128)) >> u(8)
+    return halved
 
 
 def pyramid(working: np.ndarray) -> list[np.ndarray]:

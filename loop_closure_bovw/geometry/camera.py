@@ -73,16 +73,5 @@ class Camera:
         rays[:, :2] = flat.reshape(-1, 2)
         return rays / np.sqrt(np.einsum("ni,ni->n", rays, rays))[:, None]
 
-    def project(self, rays: np.ndarray) -> np.ndarray:
-        """(N, 2) pixels of (N, 3) points or rays."""
-        if self.model == "equidistant":
-            off_axis = np.maximum(np.hypot(rays[:, 0], rays[:, 1]), 1e-12)
-            flat = rays[:, :2] * (self._bent(np.arctan2(off_axis, rays[:, 2])) / off_axis)[:, None]
-            return flat * self.intrinsics[:2] + self.intrinsics[2:]
-        if not any(self.distortion) or len(rays) == 0:
-            return rays[:, :2] / rays[:, 2:] * self.intrinsics[:2] + self.intrinsics[2:]
-        still, lens = np.zeros(3), np.array(self.distortion)
-        return cv2.projectPoints(rays, still, still, self.matrix, lens)[0].reshape(-1, 2)
-
     def _bent(self, angle: np.ndarray) -> np.ndarray:
         return angle * np.polyval([*self.distortion[::-1], 1], angle**2)

@@ -10,7 +10,7 @@ from support import picture
 from loop_closure_bovw.features.corners import fast_scores, find_corners
 from loop_closure_bovw.features.describer import Describer
 from loop_closure_bovw.features.pattern import REACH, load_pattern
-from loop_closure_bovw.features.pyramid import grey
+from loop_closure_bovw.features.pyramid import grey, working_image
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -25,6 +25,15 @@ def test_fast_scores_find_the_corners_that_opencv_finds(seed, width, threshold):
     theirs = cv2.FastFeatureDetector.create(threshold, nonmaxSuppression=False).detect(image)
     ours = np.argwhere(fast_scores(image)[3:-3, 3:-3] > threshold) + 3
     assert {(x, y) for y, x in ours.tolist()} == {keypoint.pt for keypoint in theirs}
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (1281, 720), (2562, 1442)])
+def test_a_large_colour_image_gives_the_working_image_of_its_grey_copy(size):
+    image = cv2.resize(picture(0), size) // 2 + 60
+    assert (
+        cv2.absdiff(working_image(image[:, ::-1]), working_image(grey(image)[:, ::-1])).max() <= 2
+    )
+    assert image.flags.writeable
 
 
 def test_a_dim_half_keeps_its_share_of_corners():

@@ -112,7 +112,6 @@ def test_rays_invert_the_projection_of_opencv(model, lens):
     pixels = project(points[:, None], np.zeros(3), np.zeros(3), camera.matrix, np.array(lens))[0][
         :, 0
     ]
-    assert camera.project(points) == pytest.approx(pixels)
     assert camera.rays(pixels) == pytest.approx(points / ranges_of(points)[:, :1], abs=2e-4)
 
 
