@@ -9,8 +9,9 @@ from .config import Config
 from .detector import LoopDetector
 from .features.pyramid import working_image
 from .geometry.camera import Camera
+from .geometry.equations import triangulate
 from .geometry.pose import transform
-from .geometry.solvers import Sightings, metric_pose, refined_direction
+from .geometry.solvers import Sightings, metric_pose, monocular_pose, refined_direction
 
 
 def warm_up(config: Config) -> None:
@@ -30,4 +31,7 @@ def warm_up(config: Config) -> None:
     rays = Camera((160, 120), (100, 100, 80, 60)).rays(rng.uniform(0, 120, (20, 2)))
     seen = Sightings(rays, rays, np.full(len(rays), 1e-3))
     metric_pose(seen, rng.uniform((2, 0.01), (4, 0.02), (len(rays), 2)))
-    refined_direction(seen, transform(np.eye(3), np.array([1.0, 0, 0])))
+    monocular_pose(seen, planar=False)
+    aside = transform(np.eye(3), np.array([1.0, 0, 0]))
+    refined_direction(seen, aside)
+    triangulate(aside, rays, rays)

@@ -1,13 +1,13 @@
-"""The normal equations by which a pose is refined, each with the errors of its matches."""
+"""What matched rays say about a pose: the equations that refine it, their errors, and ranges."""
 
 import math
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 
 
-@kernel
+@inlined
 def _turn_back(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     return (
         pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
@@ -16,17 +16,17 @@ def _turn_back(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, f
     )
 
 
-@kernel
+@inlined
 def _cross(a: tuple[float, ...], b: tuple[float, ...]) -> tuple[float, float, float]:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@inlined
 def _dot(a: tuple[float, ...], b: tuple[float, ...]) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@inlined
 def _accumulate(
     system: np.ndarray, slope: tuple[float, ...], residual: float, weight: float
 ) -> None:
@@ -89,3 +89,39 @@ def epipolar_equations(
     for i in range(6):
         system[i, i] += 1e-6
     return system[:6], system[6], errors
+
+
+@kernel
+def rotation_equations(
+    rotation: np.ndarray, query: np.ndarray, match: np.ndarray, noise: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rays' (3, 3) correlation, in which those that this rotation misses count for less."""
+    correlation, errors = np.zeros((3, 3)), np.empty(len(query))
+    for n in range(len(query)):
+        ray = _turn_back(rotation, match[n, 0], match[n, 1], match[n, 2])
+        miss = (ray[0] - query[n, 0], ray[1] - query[n, 1], ray[2] - query[n, 2])
+        errors[n] = math.sqrt(_dot(miss, miss)) / noise[n]
+        weight = 1 / (noise[n] ** 2 + _dot(miss, miss))
+        for i in range(3):
+            for j in range(3):
+                correlation[i, j] += weight * match[n, i] * query[n, j]
+    return correlation, errors
+
+
+@kernel
+def triangulate(pose: np.ndarray, query: np.ndarray, match: np.ndarray) -> np.ndarray:
+    """(4, M): range from the match and from the query, parallax, and the angle they miss by."""
+    found = np.empty((4, len(query)))
+    base = _turn_back(pose, pose[0, 3], pose[1, 3], pose[2, 3])
+    for n in range(len(query)):
+        ray = _turn_back(pose, match[n, 0], match[n, 1], match[n, 2])
+        seen = (query[n, 0], query[n, 1], query[n, 2])
+        cos, a, b = _dot(ray, seen), _dot(ray, base), _dot(seen, base)
+        sin_squared = max(1 - cos * cos, 1e-12)
+        from_match, from_query = (a - cos * b) / sin_squared, (cos * a - b) / sin_squared
+        gap = 0.0
+        for axis in range(3):
+            gap += (ray[axis] * from_match - seen[axis] * from_query - base[axis]) ** 2
+        found[0, n], found[1, n], found[2, n] = from_match, from_query, math.sqrt(sin_squared)
+        found[3, n] = math.sqrt(gap) / max(abs(from_query), 1e-9)
+    return found

@@ -9,8 +9,9 @@ import numpy as np
 from ..features.features import LEVEL_SCALE, Features
 from ..features.pyramid import grey
 from .camera import Camera
+from .equations import triangulate
 from .pose import inverse, moved_by, step_between, transform
-from .solvers import MIN_POINTS, OUTLIER, Sightings, refined_direction, triangulated
+from .solvers import MIN_POINTS, OUTLIER, Sightings, refined_direction
 
 CORNER_NOISE = 0.6  # pixels of a corner's pyramid level
 STEREO_NOISE = 0.3  # image pixels, after alignment
@@ -120,7 +121,7 @@ def improved(ranges: np.ndarray, corners: np.ndarray, found: np.ndarray) -> np.n
 
 
 def _both_ends(seen: Sightings, match_T_query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    from_match, from_query, parallax, miss = triangulated(seen, match_T_query)
+    from_match, from_query, parallax, miss = triangulate(match_T_query, seen.query, seen.match)
     sound = (miss < OUTLIER * seen.noise) & (np.minimum(from_match, from_query) > 0)
     relative = np.where(sound, seen.noise / parallax, np.nan)
     return _packed(from_query, from_query * relative), _packed(from_match, from_match * relative)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .equations import epipolar_equations, point_equations
+from .equations import epipolar_equations, point_equations, rotation_equations, triangulate
 from .pose import UNKNOWN, Pose, inverse, moved_by, step_between, transform
 from .two_view import MIN_FORWARD
 
@@ -25,6 +25,9 @@ FLOOR_RADIANS, FLOOR_METRES, FLOOR_OF_RANGE = math.radians(1.1), 0.017, 0.003
 FLOOR_OF_DIRECTION = math.radians(3)
 # A fit that is less sure than this is given as the next weaker kind.
 MAX_RADIANS, MAX_OF_RANGE, MAX_OF_DIRECTION = math.radians(3.5), 0.06, math.radians(12)
+# Views this far apart, as a part of the scene's distance, lean on the ranges. Biased ranges bend
+# such a fit by metres, which shows only in the median error of its matches.
+WIDE_BASELINE, MAX_MISFIT = 0.15, 1.0
 
 Equations = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
@@ -64,6 +67,8 @@ def metric_pose(seen: Sightings, ranges: np.ndarray, limit: float = MAX_OF_RANGE
         return None
     scene = float(np.median(ranges[inliers, 0]))
     if _deviation(covariance, 0) > limit * scene or _deviation(covariance, 3) > MAX_RADIANS:
+        return None
+    if np.linalg.norm(pose[:3, 3]) > WIDE_BASELINE * scene and np.median(errors) > MAX_MISFIT:
         return None
     floor = [FLOOR_METRES**2 + (FLOOR_OF_RANGE * scene) ** 2] * 3 + [FLOOR_RADIANS**2] * 3
     return Pose("metric", pose, covariance + np.diag(floor))
@@ -107,18 +112,6 @@ def refined_direction(
     return pose, covariance, errors
 
 
-def triangulated(seen: Sightings, match_T_query: np.ndarray) -> tuple[np.ndarray, ...]:
-    """(M,) each: range from the match and from the query, parallax, and the angle they miss by."""
-    base, turned = match_T_query[:3, 3], seen.query @ match_T_query[:3, :3].T
-    cos = np.einsum("ni,ni->n", seen.match, turned)
-    sin_squared = np.maximum(1 - cos**2, 1e-12)
-    a, b = seen.match @ base, turned @ base
-    from_match, from_query = (a - cos * b) / sin_squared, (cos * a - b) / sin_squared
-    gaps = seen.match * from_match[:, None] - turned * from_query[:, None] - base
-    miss = np.linalg.norm(gaps, axis=1) / np.maximum(np.abs(from_query), 1e-9)
-    return from_match, from_query, np.sqrt(sin_squared), miss
-
-
 def _flat(rays: np.ndarray) -> np.ndarray:
     return rays[:, :2] / rays[:, 2:]
 
@@ -134,20 +127,21 @@ def _rotation_only(rotation: np.ndarray, spread: np.ndarray) -> Pose:
 
 
 def _pure_rotation(seen: Sightings) -> tuple[np.ndarray, np.ndarray]:
-    errors = np.zeros(len(seen.noise))
+    """Kabsch's solution, weighed again twice by its errors."""
+    correlation = (seen.match.T / seen.noise**2) @ seen.query
     for _ in range(3):
-        weights = 1 / (seen.noise**2 * (1 + errors**2))
-        u, _, vt = np.linalg.svd((seen.match.T * weights) @ seen.query)
-        rotation = (u * (1, 1, np.linalg.det(u @ vt))) @ vt
-        errors = np.linalg.norm(seen.match - seen.query @ rotation.T, axis=1) / seen.noise
+        _, u, vt = cv2.SVDecomp(correlation)
+        rotation = (u * (1, 1, cv2.determinant(u @ vt))) @ vt
+        correlation, errors = rotation_equations(rotation, seen.query, seen.match, seen.noise)
     return rotation, errors
 
 
 def _ahead(seen: Sightings, match_T_query: np.ndarray) -> float:
     """Of the points near enough to tell, the part that lies in front of both cameras."""
-    from_match, from_query, parallax, _ = triangulated(seen, match_T_query)
+    from_match, from_query, parallax, _ = triangulate(match_T_query, seen.query, seen.match)
     telling = parallax > OUTLIER * seen.noise
-    return float((telling & (from_match > 0) & (from_query > 0)).sum() / max(telling.sum(), 1))
+    ahead = telling & (np.minimum(from_match, from_query) > 0)
+    return int(np.count_nonzero(ahead)) / max(int(np.count_nonzero(telling)), 1)
 
 
 def _perspective(seen: Sightings, ranges: np.ndarray) -> np.ndarray | None:

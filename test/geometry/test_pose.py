@@ -78,6 +78,16 @@ def test_ranges_that_contradict_the_rays_give_no_metric_pose():
     assert metric_pose(seen_from(MOTION, points, rng), rng.permutation(ranges_of(points))) is None
 
 
+@pytest.mark.parametrize(("stride", "metric"), [(0.3, True), (1.5, False)])
+def test_a_poor_fit_is_metric_only_between_near_views(stride, metric):
+    rng, motion = np.random.default_rng(0), se3.transform(np.eye(3), np.array([stride, 0, 0]))
+    points = cloud(rng)
+    seen = seen_from(motion, points, rng)
+    assert metric_pose(seen, ranges_of(points)) is not None
+    seen.query[:] += rng.normal(0, 1.5 * NOISE, seen.query.shape)
+    assert (metric_pose(seen, ranges_of(points)) is not None) == metric
+
+
 @pytest.mark.parametrize("flat", [False, True], ids=["cloud", "plane"])
 def test_one_camera_gives_a_rotation_and_a_unit_direction(flat):
     rng = np.random.default_rng(0)
