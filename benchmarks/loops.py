@@ -15,7 +15,6 @@ from loop_closure_bovw.offline.evaluation import Claim, score
 from loop_closure_bovw.recordings.recording import Loaded
 from loop_closure_bovw.warmup import warm_up
 
-TRIALS = 3  # of each timing; the median counts
 HBST_DISTANCE, HBST_RATIO, HBST_INLIERS = 50, 0.8, 40
 # Sequences with one name here may show the same places.
 PLACE = {
@@ -56,13 +55,13 @@ def hbst(frames: Sequence[Loaded], min_gap: int) -> list[Claim]:
     return claims
 
 
-def row(folder: Path, frames: Sequence[Loaded], config: Config, peer: bool) -> str:
+def row(folder: Path, frames: Sequence[Loaded], config: Config, peer: bool, count: int) -> str:
     truth, trials = common.truth_of(folder), []
-    for _ in range(TRIALS):
+    for _ in range(count):
         trials.append(
             (common.orb_seconds(frames), common.play(LoopDetector(config), frames, False))
         )
-    orb, run = sorted(trials, key=lambda trial: trial[1].seconds.mean() / trial[0])[TRIALS // 2]
+    orb, run = sorted(trials, key=lambda trial: trial[1].seconds.mean() / trial[0])[count // 2]
     calibrated = frames[0].sensors.calibration is not None
     scored = common.play(LoopDetector(config), frames) if calibrated else run
     ours, mean = scored.score(truth), run.seconds.mean()
@@ -84,7 +83,8 @@ def row(folder: Path, frames: Sequence[Loaded], config: Config, peer: bool) -> s
 @click.argument("data", type=Path)
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE")
 @click.option("--brief", is_flag=True, help="Without HBST and the run of all in one map.")
-def main(data: Path, settings: tuple[str, ...], brief: bool) -> None:
+@click.option("--trials", default=3, help="Of each timing. The median counts.")
+def main(data: Path, settings: tuple[str, ...], brief: bool, trials: int) -> None:
     config, peer = load_config(None, settings), not brief
     warm_up(config)
     names = ["Sequence", "Recall", "False", "Strongest false", "ms", "ORB", "p99 / mean"]
@@ -93,7 +93,7 @@ def main(data: Path, settings: tuple[str, ...], brief: bool) -> None:
     shared, places, joined = LoopDetector(config), {}, []
     for name in common.SEQUENCES:
         frames = common.load(data / name)
-        print(row(data / name, frames, config, peer), flush=True)
+        print(row(data / name, frames, config, peer, trials), flush=True)
         for outcome in [] if brief else common.play(shared, frames).outcomes:
             place = places[outcome.frame.session] = PLACE.get(name, name)
             joined += [c.confidence for c in outcome.candidates if places[c.match.session] != place]

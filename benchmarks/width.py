@@ -16,6 +16,7 @@ import cv2
 import numpy as np
 
 from loop_closure_bovw import Config, LoopDetector
+from loop_closure_bovw.geometry.pose import inverse, transform
 from loop_closure_bovw.recordings.images import decode, eight_bit
 from loop_closure_bovw.recordings.opening import open_recording
 from loop_closure_bovw.rendering import drive
@@ -28,13 +29,16 @@ COMMANDS = (
     "replay bag --out run --odometry /odom --map street.map",
     "replay images --out other",
     "replay video.avi --out other",
+    "replay stereo --out other",
     "replay images --out other --set features=sift",
     "evaluate run --truth run/odometry.txt",
     "optimize run",
     "map info street.map",
+    "map merge street.map street.map --out merged.map",
     "tune bag --out tuned.yaml",
     "places bag --out places",
     "descriptor collect bag --out patches",
+    "descriptor train patches --out mine.json",
     "descriptor evaluate patches",
 )
 
@@ -47,7 +51,7 @@ def seconds(command: str, folder: Path) -> float:
 
 
 def record(folder: Path, frames: int) -> Path:
-    """One drive as a bag, a folder of images and a video."""
+    """One drive as a bag, a folder of images, a video and a stereo sequence."""
     (folder / "images").mkdir(parents=True)
     poses = drive.laps(2, frames // 2)
     drive.write_bag(folder / "bag", drive.block(5), poses, drive.drifted(poses))
@@ -57,7 +61,22 @@ def record(folder: Path, frames: int) -> Path:
         cv2.imwrite(str(folder / f"images/{frame.position}.jpg"), frame.image)
         video.write(frame.image)
     video.release()
+    record_stereo(folder / "stereo", poses)
     return folder
+
+
+def record_stereo(folder: Path, poses: list[np.ndarray]) -> None:
+    """In KITTI's layout."""
+    scene, lines = drive.block(5), []
+    for number, offset in enumerate((0, 0.5)):
+        (folder / f"image_{number}").mkdir(parents=True)
+        place = transform(np.eye(3), np.array([offset, 0, 0]))
+        projection = drive.CAMERA.matrix @ inverse(place)[:3]
+        lines.append(f"P{number}: " + " ".join(map(str, projection.ravel())))
+        for n, pose in enumerate(poses):
+            image = scene.render(pose @ drive.BODY_T_CAMERA @ place)[0]
+            cv2.imwrite(str(folder / f"image_{number}/{n}.jpg"), image)
+    (folder / "calib.txt").write_text("\n".join(lines))
 
 
 def overhead_of_replay(folder: Path) -> None:

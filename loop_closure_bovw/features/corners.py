@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 
 CELL = 6  # pixels; a cell gives at most one corner
 MARGIN = 6  # pixels without corners along the edges
@@ -27,7 +27,7 @@ def find_corners(image: np.ndarray, count: int, allowed: np.ndarray | None) -> n
     return _locate(scores, cells, _best_cells_first(cells, around), count)
 
 
-@kernel
+@inlined
 def _arc_extremes(a, b, c, d, e, f, g, h, i, j):  # type: ignore[no-untyped-def]
     """Over the arcs a..i and b..j: the higher of their minima and the lower of their maxima."""
     low = min(min(min(b, c), min(d, e)), min(min(f, g), min(h, i)))

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import inlined, kernel
 from ..features.distance import distance
 
 ROUNDS = 3
@@ -26,7 +26,7 @@ def cluster_centres(descriptors: np.ndarray, count: int, seed: int, l1: bool) ->
     return centres.round().clip(0, 255).astype(np.uint8)
 
 
-@kernel
+@inlined
 def nearest_centre(
     descriptors: np.ndarray, row: int, centres: np.ndarray, first: int, count: int, l1: bool
 ) -> int:
