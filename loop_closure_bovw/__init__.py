@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .geometry.sensors import Sensors
     from .outcome import Loop, Outcome
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = ["BovwError", "Camera", "Config", "Loop", "LoopDetector", "Outcome", "Sensors"]
 
 _HOMES = {

@@ -1,7 +1,6 @@
 """The keyframes in memory, within the memory limit."""
 
 import bisect
-import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -14,6 +13,7 @@ from ..retrieval.colour_index import ColourIndex
 from ..retrieval.inverted_file import POSTINGS_PER_SPLIT, WORD_SIZE, InvertedFile
 from ..retrieval.vocabulary import BRANCHES, Vocabulary
 from .keyframe import IDS_PER_SESSION, Keyframe
+from .redundancy import Redundancy
 
 MAX_NEIGHBOURS = 8
 MIN_KEYFRAMES = 8
@@ -70,7 +70,7 @@ class Map:
         if splits:
             self.vocabulary.extend(*splits)
         self.ids = np.zeros(self.capacity, np.int64)  # by slot
-        self._by_redundancy: list[tuple[float, int]] = []  # a heap; an entry may be out of date
+        self._redundancy = Redundancy()
 
     def __len__(self) -> int:
         return len(self.keyframes)
@@ -92,7 +92,7 @@ class Map:
         lost = None
         if len(self) > self.capacity:
             self._rank(touched - {keyframe.id})
-            lost = self._most_redundant()
+            lost = self.keyframes[self._redundancy.pop()]
             touched = (touched | self._forget(lost)) - {lost.id}
         self._index(keyframe, lost.slot if lost else len(self) - 1, words)
         self.index.split_full(words)
@@ -180,22 +180,5 @@ class Map:
         return touched
 
     def _rank(self, numbers: set[int]) -> None:
-        if len(self._by_redundancy) > 8 * self.capacity:
-            self._by_redundancy = sorted(filter(self._current, set(self._by_redundancy)))
         for number in numbers:
-            heapq.heappush(self._by_redundancy, (-_redundancy(self.keyframes[number]), number))
-
-    def _most_redundant(self) -> Keyframe:
-        while not self._current(entry := heapq.heappop(self._by_redundancy)):
-            pass
-        return self.keyframes[entry[1]]
-
-    def _current(self, entry: tuple[float, int]) -> bool:
-        keyframe = self.keyframes.get(entry[1])
-        return keyframe is not None and _redundancy(keyframe) == -entry[0]
-
-
-def _redundancy(keyframe: Keyframe) -> float:
-    """How well the two nearest neighbours would still overlap without it."""
-    *_, second, first = 0.0, 0.0, *sorted(keyframe.neighbours.values())
-    return (first + 0.01) * (second + 0.01)
+            self._redundancy.rank(self.keyframes[number])

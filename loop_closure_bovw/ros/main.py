@@ -1,6 +1,7 @@
 """The executable `loop_closure_node`."""
 
 import ctypes
+import gc
 import logging
 import os
 import signal
@@ -60,6 +61,7 @@ def _run(node: "Node") -> None:
     config, stop, executor = declare(node), threading.Event(), SingleThreadedExecutor()
     with LoopDetector(config) as detector:
         warm_up(config)
+        gc.freeze()  # or a collection would stall a frame to walk over the libraries and the map
         _on_signals(stop.set)
         running = LoopClosureNode(node, detector)
         executor.add_node(node)
