@@ -61,33 +61,61 @@ class Matcher:
         """(M, 2) rows of two descriptor sets that are each other's nearest, and clearly so."""
         if len(query) == 0 or len(other) < 2:
             return np.empty((0, 2), np.int32)
-        if query.dtype == np.uint64:
-            nearest = nearest_binary(query, other, limit)
-        else:
-            forth, gaps = self._nearest_sift(query, other, 2)
-            back, _ = self._nearest_sift(other, query, 1)
-            nearest = forth[:, 0].copy(), gaps[:, 0].copy(), gaps[:, 1].copy(), back[:, 0].copy()
-        return _clear_and_mutual(*nearest, self.ratio, limit)
+        return _clear_and_mutual(*self._nearest(query, other, limit), self.ratio, limit)
 
     def gaps(self, query: np.ndarray, other: np.ndarray) -> np.ndarray:
         """(N,) distances from each row of a descriptor set to its nearest in another."""
-        if query.dtype == np.uint64:
-            return nearest_binary(query, other, -1)[1]
-        return self._nearest_sift(query, other, 1)[1][:, 0]
+        return self._nearest(query, other, -1)[1]
 
-    def _nearest_sift(
-        self, query: np.ndarray, other: np.ndarray, count: int
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _nearest(self, query: np.ndarray, other: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
+        """As `nearest_binary`, for either kind of descriptor."""
+        if query.dtype == np.uint64:
+            return nearest_binary(query, other, limit)
         a, b = query.astype(np.float32), other.astype(np.float32)
-        norm, unit = (cv2.NORM_L1, SIFT_L1_PER_BIT) if self.l1 else (cv2.NORM_L2, SIFT_L2_PER_BIT)
+        if self.l1 or min(len(a), len(b)) >= FLANN_FROM:
+            (forth, gaps), (back, _) = self._two_nearest(a, b), self._two_nearest(b, a)
+        else:
+            forth, gaps, back = _nearest_of(_squared_distances(a, b))
+        bits = gaps / SIFT_L1_PER_BIT if self.l1 else np.sqrt(gaps) / SIFT_L2_PER_BIT
+        return tuple(np.array(row, np.int32) for row in (forth[0], bits[0], bits[-1], back[0]))
+
+    def _two_nearest(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(2, N) each: the two nearest rows, and their L1 or squared L2 distances."""
         if min(len(a), len(b)) < FLANN_FROM:
-            gaps, rows = cv2.batchDistance(a, b, cv2.CV_32F, normType=norm, K=count)
+            gaps, rows = cv2.batchDistance(a, b, cv2.CV_32F, normType=cv2.NORM_L1, K=2)
         else:
             cv2.setRNGSeed(0)  # FLANN's trees are random
             index = cv2.flann_Index(b, {"algorithm": 1, "trees": 4}, 2 if self.l1 else 1)
-            rows, gaps = index.knnSearch(a, count, params={"checks": 48})
-            gaps = gaps if self.l1 else np.sqrt(gaps)
-        return rows.astype(np.int32), (gaps / unit).astype(np.int32)
+            rows, gaps = index.knnSearch(a, 2, params={"checks": 48})
+        return rows.T, gaps.T
+
+
+def _squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """By a matrix product. For SIFT they are whole numbers that float32 holds exactly."""
+    table = (-2 * a) @ b.T
+    table += np.einsum("ni,ni->n", a, a)[:, None]
+    table += np.einsum("ni,ni->n", b, b)
+    return table
+
+
+@kernel
+def _nearest_of(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(1, N) where each row is least, (2, N) its two least, (1, M) where each column is least."""
+    rows, columns = table.shape
+    forth, back = np.zeros((1, rows), np.int32), np.zeros((1, columns), np.int32)
+    least, records = np.empty((2, rows), np.float32), np.full(columns, 1e9, np.float32)
+    for i in range(rows):
+        best = second = np.float32(1e9)
+        for j in range(columns):
+            gap = table[i, j]
+            if gap < second:
+                second = max(gap, best)
+                if gap < best:
+                    forth[0, i], best = j, gap
+            if gap < records[j]:
+                back[0, j], records[j] = i, gap
+        least[0, i], least[1, i] = best, second
+    return forth, least, back
 
 
 def _corners(features: Features) -> Corners:
