@@ -131,6 +131,12 @@ def test_a_fisheye_sees_behind_itself():
     assert ray == pytest.approx((np.sin(1.8), 0, np.cos(1.8)))
 
 
+@pytest.mark.parametrize("focal", [0.8, 1e308])
+def test_a_focal_length_that_cannot_be_pixels_is_refused(focal):
+    with pytest.raises(BovwError, match="in pixels"):
+        Camera((640, 480), (focal, 400, 320, 240))
+
+
 def test_an_unknown_model_is_refused_by_name():
     with pytest.raises(BovwError, match="double_sphere"):
         Camera((640, 480), (400, 400, 320, 240), "double_sphere")
