@@ -153,7 +153,7 @@
     second_image: "auto"
 
     # Frames that may wait for the detector. Past it the oldest is dropped. From 1 to 1000.
-    queue_size: 8
+    queue_size: 16
 
     # Most frames taken from each camera per second of stamp time. 0 takes all. From 0 to 1000.
     # Can be set while running.

@@ -22,8 +22,9 @@ class NodeConfig:
         "What is paired with each image. `auto` takes `depth` or `right/image` while published.",
         choices=("auto", "none", "depth", "right"),
     )
+    # As many as the middleware may hand over at once, after it has repaired a loss.
     queue_size: int = parameter(
-        8, "Frames that may wait for the detector. Past it the oldest is dropped.", (1, 1000)
+        16, "Frames that may wait for the detector. Past it the oldest is dropped.", (1, 1000)
     )
     max_rate_hz: float = parameter(
         0.0,

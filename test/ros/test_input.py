@@ -97,6 +97,15 @@ def test_overload_drops_the_oldest_frames_and_counts_them(robot):
     robot.until(lambda: int(robot.health["dropped"]) == 12 - len(robot.outcomes) > 0)
 
 
+def test_a_burst_from_the_middleware_fits_the_queue(robot):
+    robot.start(features="sift")
+    camera = robot.publisher()
+    for message in [image_message(picture(n)[:64, :64], 1 + n) for n in range(15)]:
+        camera.publish(message)
+    robot.until(lambda: robot.outcomes and robot.outcomes[-1].header.stamp.sec == 15)
+    assert len(robot.outcomes) == 15
+
+
 def test_images_that_never_arrive_are_counted_and_named(robot):
     robot.start()
     camera, image = robot.publisher(qos=1), cv2.resize(picture(0), (640, 480))
