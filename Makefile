@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 HUMBLE := .venv-humble
-CORE_TESTS := test/features test/retrieval test/geometry test/recordings test/test_detector.py \
-	test/maps/test_format.py
+CORE_TESTS := test/kernels test/features test/retrieval test/geometry test/inputs test/recordings \
+	test/test_detector.py test/maps/test_format.py
 
 .PHONY: demo env test lint test-newest test-humble benchmark
 

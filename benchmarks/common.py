@@ -21,7 +21,7 @@ from loop_closure_bovw.maps.keyframe import IDS_PER_SESSION, Frame, Keyframe
 from loop_closure_bovw.offline.evaluation import Score, score
 from loop_closure_bovw.offline.truth import Limits, Truth, read_truth
 from loop_closure_bovw.recordings.opening import open_recording
-from loop_closure_bovw.recordings.recording import Loaded
+from loop_closure_bovw.recordings.recording import DecodedFrame
 
 SEQUENCES = (
     *("lip6_outdoor", "kitti00_third", "rtabmap_samples", "gardens_day", "gardens_night"),
@@ -29,7 +29,7 @@ SEQUENCES = (
 )
 
 
-def load(folder: Path) -> list[Loaded]:
+def load(folder: Path) -> list[DecodedFrame]:
     """All frames, decoded, so that decoding is not timed."""
     recording = open_recording(folder, Config())
     return list(recording.frames(recording.depth_units_per_metre))
@@ -39,7 +39,7 @@ def truth_of(folder: Path) -> Truth:
     return read_truth(folder / "revisits.csv", Limits(), list)
 
 
-def orb_seconds(frames: Sequence[Loaded]) -> float:
+def orb_seconds(frames: Sequence[DecodedFrame]) -> float:
     """The unit of speed: CPU time of OpenCV's ORB with 1000 features on one such frame."""
     orb, sample = cv2.ORB.create(1000), frames[:: len(frames) // 150 + 1]
     start = time.process_time()
@@ -68,7 +68,7 @@ class Run:
         return score(truth, loops, refused)
 
 
-def play(detector: LoopDetector, frames: Iterable[Loaded], sensors: bool = True) -> Run:
+def play(detector: LoopDetector, frames: Iterable[DecodedFrame], sensors: bool = True) -> Run:
     """As a new session. Time is counted over all threads."""
     outcomes, seconds, stages, marks = [], [], Counter(), [0.0]
 

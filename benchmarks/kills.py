@@ -12,7 +12,7 @@ import common  # noqa: F401
 import numpy as np
 
 from loop_closure_bovw import Config, LoopDetector
-from loop_closure_bovw.rendering.textures import facade
+from loop_closure_bovw.offline.rendering.textures import facade
 from loop_closure_bovw.warmup import warm_up
 
 PROMISE_SECONDS = 2.0

@@ -12,7 +12,7 @@ import numpy as np
 from loop_closure_bovw import Config, LoopDetector
 from loop_closure_bovw.config.files import load_config
 from loop_closure_bovw.offline.evaluation import Claim, score
-from loop_closure_bovw.recordings.recording import Loaded
+from loop_closure_bovw.recordings.recording import DecodedFrame
 from loop_closure_bovw.warmup import warm_up
 
 HBST_DISTANCE, HBST_RATIO, HBST_INLIERS = 50, 0.8, 40
@@ -25,7 +25,7 @@ PLACE = {
 }
 
 
-def hbst(frames: Sequence[Loaded], min_gap: int) -> list[Claim]:
+def hbst(frames: Sequence[DecodedFrame], min_gap: int) -> list[Claim]:
     """ORB in a Hamming search tree; its best image is checked by a fundamental matrix.
 
     Unlike our detector, it is told how many recent frames to leave out.
@@ -55,7 +55,9 @@ def hbst(frames: Sequence[Loaded], min_gap: int) -> list[Claim]:
     return claims
 
 
-def row(folder: Path, frames: Sequence[Loaded], config: Config, peer: bool, count: int) -> str:
+def row(
+    folder: Path, frames: Sequence[DecodedFrame], config: Config, peer: bool, count: int
+) -> str:
     truth, trials = common.truth_of(folder), []
     for _ in range(count):
         trials.append(

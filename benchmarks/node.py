@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[1] / "test"))
 from robot import Robot, header, image_message
 
 from loop_closure_bovw import Camera
-from loop_closure_bovw.rendering import drive
+from loop_closure_bovw.offline.rendering import drive
 
 
 def cpu_seconds(process: int) -> float:

@@ -12,11 +12,11 @@ import numpy as np
 
 from loop_closure_bovw import Config, LoopDetector, Sensors
 from loop_closure_bovw.geometry.pose import inverse, step_between
+from loop_closure_bovw.inputs.odometry import read_trajectory
 from loop_closure_bovw.offline.optimize import solve
 from loop_closure_bovw.offline.pose_graph import PoseGraph, read_graph
-from loop_closure_bovw.recordings.odometry import read_trajectory
-from loop_closure_bovw.recordings.recording import Loaded
-from loop_closure_bovw.rendering import drive
+from loop_closure_bovw.offline.rendering import drive
+from loop_closure_bovw.recordings.recording import DecodedFrame
 from loop_closure_bovw.warmup import warm_up
 
 ELLIPSOID_95 = 12.59  # chi-squared with six degrees of freedom
@@ -33,16 +33,16 @@ RUNS = (
 )
 
 
-def recorded(folder: Path) -> tuple[list[Loaded], list[np.ndarray]]:
+def recorded(folder: Path) -> tuple[list[DecodedFrame], list[np.ndarray]]:
     frames, trajectory = common.load(folder), read_trajectory(folder / "groundtruth.txt")
     return frames, [trajectory.at(frame.stamp_ns) for frame in frames]
 
 
-def rendered() -> tuple[list[Loaded], list[np.ndarray]]:
+def rendered() -> tuple[list[DecodedFrame], list[np.ndarray]]:
     scene, truth = drive.block(), [pose @ drive.BODY_T_CAMERA for pose in drive.laps(2)]
     images, sensors = (scene.render(pose)[0] for pose in truth), Sensors(scene.camera)
     return [
-        Loaded(n, n * drive.PERIOD_NS, "", image, sensors) for n, image in enumerate(images)
+        DecodedFrame(n, n * drive.PERIOD_NS, "", image, sensors) for n, image in enumerate(images)
     ], truth
 
 

@@ -17,9 +17,9 @@ import numpy as np
 
 from loop_closure_bovw import Config, LoopDetector
 from loop_closure_bovw.geometry.pose import inverse, transform
-from loop_closure_bovw.recordings.images import decode, eight_bit
+from loop_closure_bovw.inputs.images import decode, eight_bit
+from loop_closure_bovw.offline.rendering import drive
 from loop_closure_bovw.recordings.opening import open_recording
-from loop_closure_bovw.rendering import drive
 from loop_closure_bovw.warmup import warm_up
 
 # Each with its bytes per pixel.

@@ -10,10 +10,10 @@ import numpy as np
 from . import locator, memory
 from .config import Config
 from .errors import BovwError
-from .features.eye import View, read_mask
+from .features.front_end import FrameFeatures, read_mask
 from .geometry.sensors import Sensors
-from .maps.atlas import Atlas
 from .maps.keyframe import Keyframe
+from .maps.store import MapStore
 from .outcome import Candidate, Loop, Outcome, Refusal
 from .search import Search
 from .session import Sessions
@@ -29,7 +29,7 @@ class LoopDetector:
         self.config = config or Config()
         for camera in self.config.cameras:  # so that a bad mask is refused before a map is made
             read_mask(self.config, camera)
-        self.atlas = Atlas(self.config)
+        self.atlas = MapStore(self.config)
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
         self._sessions = Sessions(self.atlas, self.config)
 
@@ -39,7 +39,7 @@ class LoopDetector:
 
     def process(
         self,
-        image: np.ndarray | View | BovwError,
+        image: np.ndarray | FrameFeatures | BovwError,
         stamp_ns: int,
         sensors: Sensors | None = None,
         *,
@@ -74,7 +74,9 @@ class LoopDetector:
 
         memory.note_place(search, outcome.candidates)
         if memory.is_new_view(search) and not config.localise_only:
-            memory.store(search, self.atlas, None if isinstance(image, View) else image, sensors)
+            memory.store(
+                search, self.atlas, None if isinstance(image, FrameFeatures) else image, sensors
+            )
             outcome = replace(outcome, stored=True)
         self.on_stage("map")
         return outcome

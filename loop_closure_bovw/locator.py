@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .config import Config
-from .features.eye import image_fault
+from .features.front_end import image_fault
 from .features.pyramid import pyramid, working_image
 from .geometry import ranging
 from .geometry.matching import Matcher
@@ -13,8 +13,8 @@ from .geometry.pose import Pose, inverse
 from .geometry.sensors import Sensors
 from .geometry.solvers import MAX_OF_RANGE, metric_pose, monocular_pose
 from .geometry.verification import Evidence
-from .maps.atlas import Atlas
 from .maps.keyframe import Keyframe
+from .maps.store import MapStore
 from .outcome import Refusal
 
 ODOMETRY_SCALE_ERROR = 0.02  # of a loop's translation, where odometry gave the scale
@@ -48,7 +48,7 @@ def survey(
     image: np.ndarray | None,
     sensors: Sensors,
     previous: Keyframe | None,
-    atlas: Atlas,
+    atlas: MapStore,
     config: Config,
 ) -> Keyframe | None:
     """Find the ranges of a new keyframe's corners. Returns `previous` if it gained some too."""

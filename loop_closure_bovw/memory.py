@@ -5,7 +5,7 @@ import numpy as np
 from . import locator
 from .confidence import support
 from .geometry.sensors import Sensors
-from .maps.atlas import Atlas
+from .maps.store import MapStore
 from .outcome import Candidate
 from .search import Search
 
@@ -38,7 +38,7 @@ def is_new_view(search: Search) -> bool:
 
 
 def store(
-    search: Search, atlas: Atlas, image: np.ndarray | None = None, sensors: Sensors | None = None
+    search: Search, atlas: MapStore, image: np.ndarray | None = None, sensors: Sensors | None = None
 ) -> None:
     """Make the query a keyframe, with the ranges of its corners if `sensors` give any."""
     keyframe, stream, recent, gained = search.query, search.stream, search.session.recent, None

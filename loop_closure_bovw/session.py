@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from .config import Config
-from .features.eye import Eye
-from .maps.atlas import Atlas
+from .features.front_end import FrontEnd
 from .maps.keyframe import IDS_PER_SESSION, Frame
+from .maps.store import MapStore
 from .retrieval.recent import RecentPast
 from .stream import Stream
 
@@ -48,7 +48,7 @@ class Session:
 class Sessions:
     """Begins a session for the first frame, and whenever time starts over."""
 
-    def __init__(self, atlas: Atlas, config: Config) -> None:
+    def __init__(self, atlas: MapStore, config: Config) -> None:
         self._atlas, self._config = atlas, config
         self._current: Session | None = None
 
@@ -74,4 +74,4 @@ class Sessions:
         self._current = None
 
     def _new_stream(self, camera: str) -> Stream:
-        return Stream(Eye(self._config, self._atlas.extractor, camera), self._atlas.map.around)
+        return Stream(FrontEnd(self._config, self._atlas.extractor, camera), self._atlas.map.around)

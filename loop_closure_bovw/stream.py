@@ -5,7 +5,7 @@ import numpy as np
 from .confidence import Trail
 from .config import Config
 from .errors import BovwError
-from .features.eye import Eye, View, image_fault
+from .features.front_end import FrameFeatures, FrontEnd, image_fault
 from .geometry.sensors import Sensors
 from .locator import sensors_fault
 from .outcome import Refusal
@@ -18,8 +18,8 @@ MAX_LATE_FRAMES = 10  # in a row
 class Stream:
     """One camera's way through one session."""
 
-    def __init__(self, eye: Eye, around: Around) -> None:
-        self._eye = eye
+    def __init__(self, front_end: FrontEnd, around: Around) -> None:
+        self._front_end = front_end
         self.sequence = SequenceFilter(around)
         self.trail = Trail(around)
         self.stamp_ns: int | None = None  # of its latest frame
@@ -44,20 +44,24 @@ class Stream:
         return behind > jump_seconds or self._late >= MAX_LATE_FRAMES
 
     def refusal(
-        self, image: np.ndarray | View | BovwError, stamp_ns: int, sensors: Sensors, config: Config
+        self,
+        image: np.ndarray | FrameFeatures | BovwError,
+        stamp_ns: int,
+        sensors: Sensors,
+        config: Config,
     ) -> Refusal | None:
         """Why this frame cannot be the next, if so."""
         if (late := self._seconds_behind(stamp_ns)) > 0:
             what, jump = "the frame is late, in seconds, by", config.session_jump_seconds
             return Refusal("stamp", what, late, "session_jump_seconds", jump)
-        fault = None if isinstance(image, View) else image_fault(image)
+        fault = None if isinstance(image, FrameFeatures) else image_fault(image)
         if isinstance(image, np.ndarray) and not fault:
             fault = sensors_fault(sensors, (image.shape[1], image.shape[0]))
         return Refusal("image", fault) if fault else None
 
     def advance(
-        self, image: np.ndarray | View, stamp_ns: int, odom_T_body: np.ndarray | None
-    ) -> View:
+        self, image: np.ndarray | FrameFeatures, stamp_ns: int, odom_T_body: np.ndarray | None
+    ) -> FrameFeatures:
         """Move on to a frame that has no `refusal`, and look at it."""
         stalled = stamp_ns == self.stamp_ns
         self.time_ns = self.time_ns + STALLED_STEP_NS if stalled else stamp_ns
@@ -66,7 +70,11 @@ class Stream:
             if self._position is not None:
                 self.travelled += float(np.linalg.norm(odom_T_body[:3, 3] - self._position))
             self._position = odom_T_body[:3, 3].copy()
-        view = image if isinstance(image, View) else self._eye.look(image, self.time_ns)
+        view = (
+            image
+            if isinstance(image, FrameFeatures)
+            else self._front_end.extract(image, self.time_ns)
+        )
         self.moved_since_anchor |= view.moved
         self.moved_since_published |= view.moved
         return view

@@ -16,12 +16,12 @@ from support import ROOT, SECOND, SMALL, lap_images, picture
 from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
 from loop_closure_bovw.config.files import load_config
 from loop_closure_bovw.features.pattern import SHIPPED
+from loop_closure_bovw.inputs.calibration import read_calibration
+from loop_closure_bovw.inputs.images import decode, eight_bit
+from loop_closure_bovw.inputs.odometry import read_trajectory
 from loop_closure_bovw.maps.reader import read_map
 from loop_closure_bovw.offline.merge import merge
 from loop_closure_bovw.offline.truth import Limits, read_truth
-from loop_closure_bovw.recordings.calibration import read_calibration
-from loop_closure_bovw.recordings.images import decode, eight_bit
-from loop_closure_bovw.recordings.odometry import read_trajectory
 from loop_closure_bovw.recordings.opening import open_recording
 
 MAPS = ROOT / "test/maps/format_1"

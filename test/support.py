@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from loop_closure_bovw import Camera, Config, LoopDetector
-from loop_closure_bovw.features.eye import Eye, make_extractor
-from loop_closure_bovw.rendering import drive
-from loop_closure_bovw.rendering.textures import facade
+from loop_closure_bovw.features.front_end import FrontEnd, make_extractor
+from loop_closure_bovw.offline.rendering import drive
+from loop_closure_bovw.offline.rendering.textures import facade
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -46,7 +46,7 @@ def picture(seed):
 
 def features_of(image, **settings):
     config = Config(**settings)
-    return Eye(config, make_extractor(config)).look(image, 0).features
+    return FrontEnd(config, make_extractor(config)).extract(image, 0).features
 
 
 def run(images, period=1.0, detector=None, start=0, **settings):

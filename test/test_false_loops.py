@@ -9,9 +9,9 @@ from support import LAP, SMALL, check_lap, lap_images, pairs_of, picture, run
 
 from loop_closure_bovw import LoopDetector
 from loop_closure_bovw.geometry.pose import from_numbers
-from loop_closure_bovw.rendering.drive import BODY_T_CAMERA
-from loop_closure_bovw.rendering.scene import Panel, Scene, wall
-from loop_closure_bovw.rendering.textures import facade, plain
+from loop_closure_bovw.offline.rendering.drive import BODY_T_CAMERA
+from loop_closure_bovw.offline.rendering.scene import Panel, Scene, wall
+from loop_closure_bovw.offline.rendering.textures import facade, plain
 
 
 def bonnet(image, _):

@@ -9,8 +9,8 @@ import pytest
 from support import ROOT
 
 PACKAGE = ROOT / "loop_closure_bovw"
-OUTER = {"cli", "ros", "offline", "recordings", "patches", "rendering"}
-INNER = {"features", "retrieval", "geometry", "maps", "config"}
+OUTER = {"cli", "ros", "offline", "recordings", "patches", "inputs"}
+INNER = {"kernels", "features", "retrieval", "geometry", "maps", "config"}
 CORE = {"detector", "search", "memory", "session", "stream", "locator", "outcome"}
 ROS = ("rclpy", "_msgs", "_srvs", "_interfaces", "cv_bridge", "message_filters")
 

@@ -12,9 +12,9 @@ from typing import Any
 import yaml
 
 from ..errors import BovwError
-from ..tables import read_yaml
 from . import PARAMETERS, SECTIONS, Config
 from .declare import parameters_of
+from .text import read_yaml
 
 NODE_NAME = "loop_closure"
 _ROS_KEYS = ("use_sim_time", "qos_overrides", "start_type_description_service")

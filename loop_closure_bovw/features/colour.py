@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..compiled import kernel
+from ..kernels.compiling import kernel
 
 REFERENCE_BINS = (12, 256, 4)  # of Y, of each of Cr and Cb, and of rows
 SAMPLES = 64  # across and down, for a signature on the frame path

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..compiled import inlined, kernel
+from ..kernels.compiling import inlined, kernel
 
 CELL = 6  # pixels; a cell gives at most one corner
 MARGIN = 6  # pixels without corners along the edges

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..compiled import inlined, kernel
-from ..lanes import load, running_sums, store
+from ..kernels.compiling import inlined, kernel
+from ..kernels.simd import load, running_sums, store
 from .pattern import BITS, REACH, Pattern
 
 TURNS = 64  # angles at which the pattern is laid out

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..compiled import kernel
+from ..kernels.compiling import kernel
 
 LEVEL = 3  # of the pyramid: coarse enough to forgive noise and shaking
 CELL = 6  # pixels of that level

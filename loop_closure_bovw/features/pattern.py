@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..config.text import read_text
 from ..errors import BovwError
-from ..tables import read_text
 
 BITS = 256
 TERMS = 8  # boxes weighed by a bit

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from ..compiled import kernel
+from ..kernels.compiling import kernel
 from .features import LEVEL_SCALE
 
 # One area for every camera lets one setting serve 240x192 and 4K alike.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..compiled import inlined, kernel
+from ..kernels.compiling import inlined, kernel
 
 
 @inlined

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..compiled import inlined, kernel
 from ..config import Config
-from ..features.distance import SIFT_L1_PER_BIT, SIFT_L2_PER_BIT
 from ..features.features import LEVEL_SCALE, Features
-from ..features.hamming import nearest_binary
+from ..kernels.compiling import inlined, kernel
+from ..kernels.distance import SIFT_L1_PER_BIT, SIFT_L2_PER_BIT
+from ..kernels.hamming import nearest_binary
 
 MAX_MATCH_DISTANCE = 80  # bits
 SAME_FEATURE_DISTANCE = 45  # bits; nearer than this, a match needs no other support

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..compiled import inlined, kernel
 from ..config import Config
-from ..features.distance import distance
 from ..features.features import Features
+from ..kernels.compiling import inlined, kernel
+from ..kernels.distance import distance
 from .camera import Camera
 from .matching import Matcher
 from .two_view import MIN_FORWARD, fit_homography, fit_two_views

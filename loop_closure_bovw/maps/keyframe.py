@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..features.eye import View
 from ..features.features import Features
+from ..features.front_end import FrameFeatures
 from ..geometry.camera import Camera
 from ..geometry.sensors import Sensors
 
@@ -45,7 +45,7 @@ class Keyframe:
 
     @classmethod
     def of(
-        cls, frame: Frame, view: View, sensors: Sensors, time_ns: int, travelled: float
+        cls, frame: Frame, view: FrameFeatures, sensors: Sensors, time_ns: int, travelled: float
     ) -> "Keyframe":
         odometry, mounting = (
             None if pose is None else np.array(pose, np.float64)

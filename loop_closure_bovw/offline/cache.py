@@ -18,8 +18,14 @@ import numpy as np
 from ..config import PARAMETERS, Config
 from ..detector import LoopDetector
 from ..errors import BovwError
-from ..features.eye import EYE_PARAMETERS, Eye, View, image_fault, make_extractor
 from ..features.features import Features
+from ..features.front_end import (
+    FRONT_END_PARAMETERS,
+    FrameFeatures,
+    FrontEnd,
+    image_fault,
+    make_extractor,
+)
 from ..geometry.sensors import Sensors
 from ..recordings.recording import Recording
 from .evaluation import Claim
@@ -39,7 +45,9 @@ class Cache:
             recording.topic,
             _stats([recording.path, *recording.path.rglob("*"), *code]),
         ]
-        self._calibration = next((shot.sensors.calibration for shot in recording.shots()), None)
+        self._calibration = next(
+            (encoded.sensors.calibration for encoded in recording.encoded_frames()), None
+        )
 
     def stamps(self, config: Config) -> list[int]:
         return [stamp for stamp, _ in self._views(config)]
@@ -62,15 +70,15 @@ class Cache:
             (query, match, confidence) for query, match, confidence in json.loads(path.read_text())
         ]
 
-    def _views(self, config: Config) -> Iterator[tuple[int, View | None]]:
-        path = self._path(config, EYE_PARAMETERS, ".views")
+    def _views(self, config: Config) -> Iterator[tuple[int, FrameFeatures | None]]:
+        path = self._path(config, FRONT_END_PARAMETERS, ".views")
         if not path.exists():
-            eye = Eye(config, make_extractor(config))
+            front_end = FrontEnd(config, make_extractor(config))
             with self._writing(path) as file:
                 for frame in frames_of(self._recording, config):
                     image, view = frame.image, None
                     if not isinstance(image, BovwError) and not image_fault(image):
-                        view = eye.look(image, frame.stamp_ns)
+                        view = front_end.extract(image, frame.stamp_ns)
                     _save(file, frame.stamp_ns, view)
         path.touch()
         with path.open("rb") as file:
@@ -106,7 +114,7 @@ def _stats(paths: list[Path]) -> str:
     ).hexdigest()
 
 
-def _save(file: BinaryIO, stamp_ns: int, view: View | None) -> None:
+def _save(file: BinaryIO, stamp_ns: int, view: FrameFeatures | None) -> None:
     arrays, about = [], None
     if view:
         f = view.features
@@ -120,7 +128,7 @@ def _save(file: BinaryIO, stamp_ns: int, view: View | None) -> None:
     file.writelines(array.tobytes() for array in arrays)
 
 
-def _load(file: BinaryIO) -> tuple[int, View | None]:
+def _load(file: BinaryIO) -> tuple[int, FrameFeatures | None]:
     stamp_ns, about, layouts = json.loads(file.readline())
     if about is None:
         return stamp_ns, None
@@ -132,4 +140,4 @@ def _load(file: BinaryIO) -> tuple[int, View | None]:
     )
     upright, (width, height), pixel_size, moved = about
     features = Features(points, levels, angles, descriptors, upright, (width, height), pixel_size)
-    return stamp_ns, View(features, moved, *colour)
+    return stamp_ns, FrameFeatures(features, moved, *colour)

@@ -9,13 +9,13 @@ import numpy as np
 
 from ..config import Config
 from ..errors import BovwError
-from ..recordings.odometry import read_trajectory
+from ..inputs.odometry import read_trajectory
 from ..recordings.opening import open_recording
-from ..rendering import drive
 from .evaluation import csv_rows
 from .optimize import optimize
 from .output import claim_folder
 from .pose_graph import write_trajectory
+from .rendering import drive
 from .replay import RESULTS, replay
 
 BAG, TRUTH = "drive", "groundtruth.txt"

@@ -7,8 +7,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from ..config.text import read_text
 from ..errors import BovwError
-from ..tables import read_text
 from .truth import Truth
 
 Claim = tuple[int, int, float]  # query index, match index and confidence

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..config import Config
 from ..features.colour import REFERENCE_BINS, colour_distance, colour_signature, fused_distance
-from ..features.eye import Eye, View, make_extractor
 from ..features.features import Features
+from ..features.front_end import FrameFeatures, FrontEnd, make_extractor
 from ..geometry.matching import Matcher
 from ..geometry.verification import homography_inliers
 
@@ -42,12 +42,12 @@ def single_linkage(count: int, distances: Distances, link: float = LINK) -> np.n
     return np.asarray(DBSCAN(1.0, min_samples=1, metric="precomputed").fit_predict(graph))
 
 
-def photo_views(images: Iterable[np.ndarray], config: Config) -> list[View]:
+def photo_views(images: Iterable[np.ndarray], config: Config) -> list[FrameFeatures]:
     """With colour at the reference binning."""
     extractor = make_extractor(config)
     return [
         replace(
-            Eye(config, extractor).look(image, 0),
+            FrontEnd(config, extractor).extract(image, 0),
             colour=colour_signature(image, REFERENCE_BINS, PHOTO_SAMPLES),
         )
         for image in images

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..maps.keyframe import IDS_PER_SESSION, Frame
+from ..maps.pictures import few_lines
 from ..outcome import Outcome
-from ..pictures import few_lines
 from ..retrieval.candidates import Scores
 
 MATRIX = 512  # cells across, at most

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..config import Config
 from ..detector import LoopDetector
-from ..features.eye import make_extractor
+from ..features.front_end import make_extractor
 from ..maps import writer
 from ..maps.map import keyframe_bytes
 from ..maps.reader import read_map

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import BovwError
 from ..geometry.pose import inverse
-from ..tables import read_table
+from ..inputs.tables import read_table
 from .pose_graph import Edge, read_graph, write_trajectory
 
 _ROTATION_FIRST = np.ix_(*[[3, 4, 5, 0, 1, 2]] * 2)

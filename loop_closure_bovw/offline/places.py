@@ -15,10 +15,10 @@ from ..features.colour import colour_distance, fused_distance
 from ..maps.keyframe import Keyframe
 from ..maps.map import Map
 from ..recordings.recording import Recording
-from .album import Album
 from .grouping import feature_distance, single_linkage
 from .output import claim_folder, stamp_text
 from .playback import play, progress
+from .thumbnails import Thumbnails
 
 TILE = (160, 120)
 ACROSS, MAX_ROWS = 8, 120
@@ -32,10 +32,10 @@ def places(recording: Recording, config: Config, out: Path, link: float) -> tupl
     """
     detector = LoopDetector(replace(config, use_colour=True, map_file="", localise_only=False))
     claim_folder(out, "places", ("places.csv", "places.jpg"))
-    with closing(Album(out)) as album:
+    with closing(Thumbnails(out)) as thumbnails:
         for frame, outcome in play(detector, [recording]):
             if outcome.stored and not isinstance(frame.image, BovwError):
-                album.add(outcome.frame.id, frame.image)
+                thumbnails.add(outcome.frame.id, frame.image)
         keyframes = list(detector.atlas.map.keyframes.values())
         if not keyframes:
             raise BovwError(f"{recording.path} has no frame with features")
@@ -48,7 +48,7 @@ def places(recording: Recording, config: Config, out: Path, link: float) -> tupl
                 rows.writerow((keyframe.frame.position, stamp_text(keyframe.frame.stamp_ns), place))
                 members[place].append(keyframe)
         (out / "places.jpg").write_bytes(
-            cv2.imencode(".jpg", _contact_sheet(members, album))[1].data
+            cv2.imencode(".jpg", _contact_sheet(members, thumbnails))[1].data
         )
     return len(members), len(keyframes)
 
@@ -68,7 +68,7 @@ def _distances(known: Map, config: Config) -> dict[tuple[int, int], float]:
     }
 
 
-def _contact_sheet(members: list[list[Keyframe]], album: Album) -> np.ndarray:
+def _contact_sheet(members: list[list[Keyframe]], thumbnails: Thumbnails) -> np.ndarray:
     """A row for each of the largest places: a label, then keyframes from all over it."""
     shown = sorted(sorted(range(len(members)), key=lambda place: -len(members[place]))[:MAX_ROWS])
     width, height = TILE
@@ -89,7 +89,7 @@ def _contact_sheet(members: list[list[Keyframe]], album: Album) -> np.ndarray:
         for column, pick in enumerate(
             np.linspace(0, len(held) - 1, min(len(held), ACROSS)).astype(int), 1
         ):
-            if thumbnail := album.get(held[pick].id):
+            if thumbnail := thumbnails.get(held[pick].id):
                 tile = cv2.resize(thumbnail.pixels(), TILE, interpolation=cv2.INTER_AREA)
                 for colour, weight in (((0, 0, 0), 3), ((255, 255, 255), 1)):
                     label = str(held[pick].frame.position)

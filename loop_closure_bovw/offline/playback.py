@@ -13,7 +13,7 @@ from tqdm import tqdm
 from ..config import Config
 from ..detector import LoopDetector
 from ..outcome import Outcome
-from ..recordings.recording import Loaded, Recording
+from ..recordings.recording import DecodedFrame, Recording
 
 T = TypeVar("T")
 MAX_NAMED_FAULTS = 10
@@ -44,7 +44,7 @@ def gentle_interrupt() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def frames_of(recording: Recording, config: Config) -> Iterator[Loaded]:
+def frames_of(recording: Recording, config: Config) -> Iterator[DecodedFrame]:
     """With a progress bar, and with depth in metres where the layout fixes its scale."""
     scale = None if "depth_units_per_metre" in config.changed() else recording.depth_units_per_metre
     yield from progress(recording.frames(scale), recording.length, recording.path.name)
@@ -52,7 +52,7 @@ def frames_of(recording: Recording, config: Config) -> Iterator[Loaded]:
 
 def play(
     detector: LoopDetector, recordings: Sequence[Recording]
-) -> Iterator[tuple[Loaded, Outcome]]:
+) -> Iterator[tuple[DecodedFrame, Outcome]]:
     """Each recording as a session of its own. Faults of single frames are named once."""
     named: set[str] = set()
     for recording in recordings:

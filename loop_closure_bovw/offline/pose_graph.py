@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ..config.text import read_text
 from ..errors import BovwError
 from ..geometry.pose import from_numbers, inverse, step_between, to_numbers
 from ..geometry.sensors import Sensors
 from ..outcome import Outcome
-from ..tables import read_text
 from .output import stamp_text
 
 # Odometry's own covariance is seldom filled in, so a step is trusted by its size: standard

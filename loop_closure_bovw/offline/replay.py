@@ -16,12 +16,12 @@ from ..errors import BovwError
 from ..outcome import STAGES, Outcome
 from ..recordings.recording import Recording
 from ..warmup import warm_up
-from .album import Album
 from .history import History
 from .output import LoopTable, check_folder, claim_folder, stamp_text
 from .playback import gentle_interrupt, play
 from .pose_graph import PoseGraph
 from .report import write_report
+from .thumbnails import Thumbnails
 
 RESULTS = (
     *("loops.csv", "frames.csv", "summary.json", "params.yaml", "report.html"),
@@ -55,7 +55,7 @@ def replay(
         claim_folder(out, "replay", RESULTS, keep)
         (out / "params.yaml").write_text(params_text(config), encoding="utf-8")
         warm_up(config)
-        album = stack.enter_context(closing(Album(out)))
+        thumbnails = stack.enter_context(closing(Thumbnails(out)))
         stop = stack.enter_context(gentle_interrupt())
         history, started = History(), time.perf_counter()
         detector.on_stage = history.lap
@@ -69,7 +69,7 @@ def replay(
                 if history.add(outcome, detector.keyframe_count) and not isinstance(
                     frame.image, BovwError
                 ):
-                    album.add(history.frames - 1, frame.image)
+                    thumbnails.add(history.frames - 1, frame.image)
                 frames.writerow(_frame_row(outcome, history))
                 if loop := outcome.loop:
                     loops.add(loop, history.frames - 1, history.index(loop.match.id))
@@ -87,7 +87,7 @@ def replay(
         elif any(recording.odometry for recording in recordings):
             log.warning("No image has odometry at its stamp, so there is no pose graph.")
         (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
-        write_report(out / "report.html", summary, history, album, graph.positions(), config)
+        write_report(out / "report.html", summary, history, thumbnails, graph.positions(), config)
     if history.frames == history.stages["image"] and not stop.is_set():
         raise BovwError(f"none of the {history.frames} frames could be used")
     return summary

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..config import Config
 from ..errors import BovwError
-from ..features.eye import image_fault
+from ..features.front_end import image_fault
 from ..patches.correspondences import Scene, homography_scene, tracked_scenes, warped_scene
 from ..recordings.bag_files import storage_files
 from ..recordings.folders import IMAGE_SUFFIXES, has_layout, image_files, read_picture

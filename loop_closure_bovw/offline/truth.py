@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import BovwError
+from ..inputs.images import read_image
+from ..inputs.odometry import Trajectory, read_trajectory
+from ..inputs.tables import Table, read_table
 from ..recordings.folders import IMAGE_SUFFIXES
-from ..recordings.images import read_image
-from ..recordings.odometry import Trajectory, read_trajectory
 from ..recordings.recording import Recording
-from ..tables import Table, read_table
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def from_poses(
 def from_odometry(recording: Recording, stamps_ns: Sequence[int], limits: Limits) -> Truth:
     """A recording's odometry, standing in for true poses."""
     assert recording.odometry is not None
-    mounting = next(recording.shots()).sensors.body_T_camera
+    mounting = next(recording.encoded_frames()).sensors.body_T_camera
     # Odometry that names a body frame follows ROS, where x is ahead.
     forward = np.eye(3)[0 if recording.odometry.body_frame else 2]
     return from_poses(

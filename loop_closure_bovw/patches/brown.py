@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..errors import BovwError
-from ..tables import read_table
+from ..inputs.tables import read_table
 
 PATCH = 64
 ACROSS = 16

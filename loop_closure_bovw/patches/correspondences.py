@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import BovwError
 from ..features.pyramid import working_image
 from ..geometry.two_view import fit_two_views
-from ..tables import read_table
+from ..inputs.tables import read_table
 from .relight import random_homography, relit
 
 WARPS = 4  # views made from a single image

@@ -1,1 +1,1 @@
-"""Bags, folders and videos as streams of frames; the decoding that the node shares."""
+"""Bags, folders and videos as streams of frames."""

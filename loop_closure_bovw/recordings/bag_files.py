@@ -15,7 +15,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from ..errors import BovwError
 from .recording import natural_order
-from .salvage import Message, salvaged
+from .recovery import Message, recovered
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class Bag:
                 for connection in reader.connections:
                     counts[connection.topic, connection.msgtype] += connection.msgcount
                 return counts
-        counts = Counter((topic, kind) for topic, kind, _ in salvaged(file))
+        counts = Counter((topic, kind) for topic, kind, _ in recovered(file))
         if not counts and len(self._files) == 1:
             raise BovwError(f"{file} is not a bag, or is damaged before its first message")
         log.warning("%s was cut off; reading the %d messages that are whole.", file, counts.total())
@@ -88,7 +88,7 @@ class Bag:
 
     def _serialised(self, file: Path, topics: Collection[str]) -> Iterator[Message]:
         if file in self._damaged:
-            yield from (message for message in salvaged(file) if message[0] in topics)
+            yield from (message for message in recovered(file) if message[0] in topics)
             return
         try:
             with self._reader(file) as reader:

@@ -13,11 +13,11 @@ from ..config import Config
 from ..errors import BovwError
 from ..geometry.camera import Camera
 from ..geometry.sensors import Sensors
+from ..inputs.calibration import configured_calibration, from_camera_info, is_rectified
+from ..inputs.images import decode, stamp_ns
+from ..inputs.odometry import Mountings, Trajectory
 from .bag_files import Bag
-from .calibration import configured_calibration, from_camera_info, is_rectified
-from .images import decode, stamp_ns
-from .odometry import Mountings, Trajectory
-from .recording import Loader, Recording, Shot, nearest
+from .recording import EncodedFrame, Loader, Recording, nearest
 
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _POSES = (
@@ -57,7 +57,7 @@ def open_bag(
         messages = bag.only(name) if name else ()
         return ((stamp_ns(m.header.stamp), partial(decode, m)) for m in messages)
 
-    def shots() -> Iterator[Shot]:
+    def encoded_frames() -> Iterator[EncodedFrame]:
         tolerance = config.sync_tolerance_seconds * 1e9
         depth = nearest(partners(depth_topic), tolerance)
         right = nearest(partners(right_topic if right_camera else None), tolerance)
@@ -69,15 +69,15 @@ def open_bag(
                         sensors, calibration=from_camera_info(message, is_rectified(topic, config))
                     )
             elif message is None:
-                yield Shot(stamp, _unreadable)
+                yield EncodedFrame(stamp, _unreadable)
             else:
                 stamp, frame_id = stamp_ns(message.header.stamp), message.header.frame_id
                 mounted = replace(sensors, body_T_camera=mounting(frame_id))
-                yield Shot(
+                yield EncodedFrame(
                     stamp, partial(decode, message), mounted, depth(stamp), right(stamp), frame_id
                 )
 
-    return Recording(path, "bag", bag.counts[topic], shots, topic, trajectory)
+    return Recording(path, "bag", bag.counts[topic], encoded_frames, topic, trajectory)
 
 
 def _unreadable() -> np.ndarray:

@@ -9,15 +9,16 @@ import cv2
 import numpy as np
 
 from ..config import Config
+from ..config.text import read_text
 from ..errors import BovwError
-from ..features.eye import image_fault
+from ..features.front_end import image_fault
 from ..geometry.camera import Camera
 from ..geometry.pose import transform
 from ..geometry.sensors import Sensors
-from ..tables import read_table, read_text
-from .calibration import configured_calibration, read_calibration
-from .images import eight_bit, read_image
-from .recording import Recording, Shot, natural_order, nearest
+from ..inputs.calibration import configured_calibration, read_calibration
+from ..inputs.images import eight_bit, read_image
+from ..inputs.tables import read_table
+from .recording import EncodedFrame, Recording, natural_order, nearest
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _NAME = re.compile(rf"({'|'.join(map(re.escape, IMAGE_SUFFIXES))}) .*", re.IGNORECASE)
@@ -76,17 +77,17 @@ def open_video(path: Path, config: Config) -> Recording:
     if not probe.grab():
         raise BovwError(f"{path} is not a bag, a video or a folder of images")
 
-    def shots() -> Iterator[Shot]:
+    def encoded_frames() -> Iterator[EncodedFrame]:
         video, position = cv2.VideoCapture(str(path.resolve())), 0
         while (image := video.read()[1]) is not None:
-            yield Shot(
+            yield EncodedFrame(
                 round(position * 1e9 / (rate if rate > 0 else 30)),
                 partial(np.asarray, image),
                 sensors,
             )
             position += 1
 
-    return Recording(path, "video", length if length > 0 else None, shots)
+    return Recording(path, "video", length if length > 0 else None, encoded_frames)
 
 
 def _recording(
@@ -101,7 +102,7 @@ def _recording(
     if not images:
         raise BovwError(f"{folder} holds no images, and is not a bag or a known data set layout")
 
-    def shots() -> Iterator[Shot]:
+    def encoded_frames() -> Iterator[EncodedFrame]:
         depth, right = (
             nearest(
                 ((t, partial(read_image, p)) for t, p in files or []),
@@ -110,9 +111,11 @@ def _recording(
             for files in (depths, rights)
         )
         for stamp, path in images:
-            yield Shot(stamp, partial(read_image, path), sensors, depth(stamp), right(stamp))
+            yield EncodedFrame(
+                stamp, partial(read_image, path), sensors, depth(stamp), right(stamp)
+            )
 
-    return Recording(folder, kind, len(images), shots)
+    return Recording(folder, kind, len(images), encoded_frames)
 
 
 def _each_second(files: list[Path]) -> Listing:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ..config import Config
 from ..errors import BovwError
+from ..inputs.odometry import Mountings, read_trajectory
 from .bag_files import storage_files
 from .bags import open_bag
 from .folders import open_folder, open_video
-from .odometry import Mountings, read_trajectory
 from .recording import Recording
 
 
@@ -27,10 +27,14 @@ def open_recording(
     if odometry and trajectory is None:
         raise BovwError(f"--odometry {odometry} is not a file, and {path} has no topics")
     recording = open_folder(path, config) if path.is_dir() else open_video(path, config)
-    mounting, shots = Mountings(config).body_T_camera("camera", "body"), recording.shots
+    mounting, encoded_frames = (
+        Mountings(config).body_T_camera("camera", "body"),
+        recording.encoded_frames,
+    )
     if mounting is not None:
-        recording.shots = lambda: (
-            replace(shot, sensors=replace(shot.sensors, body_T_camera=mounting)) for shot in shots()
+        recording.encoded_frames = lambda: (
+            replace(encoded, sensors=replace(encoded.sensors, body_T_camera=mounting))
+            for encoded in encoded_frames()
         )
     recording.odometry = trajectory
     return recording

@@ -1,4 +1,4 @@
-"""A recording of any kind: a stream of shots, decoded ahead."""
+"""A recording of any kind: a stream of frames, decoded ahead."""
 
 import re
 from collections import deque
@@ -12,8 +12,8 @@ import numpy as np
 
 from ..errors import BovwError
 from ..geometry.sensors import Sensors
-from .images import eight_bit
-from .odometry import Trajectory
+from ..inputs.images import eight_bit
+from ..inputs.odometry import Trajectory
 
 AHEAD = 6  # frames
 T = TypeVar("T")
@@ -21,7 +21,7 @@ Loader = Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True, slots=True)
-class Shot:
+class EncodedFrame:
     """One image that has not been decoded yet, and what belongs to it."""
 
     stamp_ns: int
@@ -42,11 +42,11 @@ class Shot:
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class DecodedFrame:
     position: int
     stamp_ns: int
     frame_id: str
-    image: np.ndarray | BovwError  # the error, for a shot that could not be decoded
+    image: np.ndarray | BovwError  # the error, for a frame that could not be decoded
     sensors: Sensors
 
 
@@ -55,21 +55,21 @@ class Recording:
     path: Path
     kind: str
     length: int | None  # frames, where that is known beforehand
-    shots: Callable[[], Iterator[Shot]]
+    encoded_frames: Callable[[], Iterator[EncodedFrame]]
     topic: str = ""
     odometry: Trajectory | None = None
     depth_units_per_metre: float | None = None  # where the layout fixes it
 
-    def frames(self, depth_units_per_metre: float | None = None) -> Iterator[Loaded]:
-        """Every shot with its odometry, read and decoded ahead on another thread.
+    def frames(self, depth_units_per_metre: float | None = None) -> Iterator[DecodedFrame]:
+        """Every frame with its odometry, read and decoded ahead on another thread.
 
         Given a scale, integer depth comes as metres.
         """
-        shots = enumerate(self.shots())
+        encoded_frames = enumerate(self.encoded_frames())
 
-        def load_next() -> Loaded | None:
-            for position, shot in shots:
-                image, sensors = shot.load()
+        def load_next() -> DecodedFrame | None:
+            for position, encoded in encoded_frames:
+                image, sensors = encoded.load()
                 if (
                     depth_units_per_metre
                     and (depth := sensors.depth) is not None
@@ -78,13 +78,13 @@ class Recording:
                     sensors = replace(sensors, depth=depth / np.float32(depth_units_per_metre))
                 if self.odometry:
                     sensors = replace(
-                        sensors, odom_T_body=self.odometry.at(shot.stamp_ns, position)
+                        sensors, odom_T_body=self.odometry.at(encoded.stamp_ns, position)
                     )
-                return Loaded(position, shot.stamp_ns, shot.frame_id, image, sensors)
+                return DecodedFrame(position, encoded.stamp_ns, encoded.frame_id, image, sensors)
             return None
 
         with ThreadPoolExecutor(1, "decoder") as decoder:
-            coming: deque[Future[Loaded | None]] = deque(
+            coming: deque[Future[DecodedFrame | None]] = deque(
                 decoder.submit(load_next) for _ in range(AHEAD)
             )
             while frame := coming.popleft().result():

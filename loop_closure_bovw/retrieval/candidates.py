@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..compiled import kernel
+from ..kernels.compiling import kernel
 
 RIVAL_VISIT = 0.5  # of the best similarity; an older visit this alike is checked too
 SHORTLIST = 16

@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
-from ..compiled import inlined, kernel
-from ..features.distance import distance
+from ..kernels.compiling import inlined, kernel
+from ..kernels.distance import distance
 
 ROUNDS = 3
 

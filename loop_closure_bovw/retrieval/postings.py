@@ -8,7 +8,7 @@ keyframe first.
 
 import numpy as np
 
-from ..compiled import kernel, prefetch
+from ..kernels.compiling import kernel, prefetch
 
 BLOCK = 4  # postings; cell number c is in block c // BLOCK
 NEWEST, COUNT, KEYFRAMES = 0, 1, 2  # columns of the table of words

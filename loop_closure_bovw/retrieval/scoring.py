@@ -5,8 +5,8 @@ The weight of word i in keyframe d is t_id = (n_id / n_d) * log(N / n_i).
 
 import numpy as np
 
-from ..compiled import kernel, prefetch
-from ..features.distance import MAX_DISTANCE, distance
+from ..kernels.compiling import kernel, prefetch
+from ..kernels.distance import MAX_DISTANCE, distance
 from .postings import BLOCK
 
 SIGMA = 24.0  # bits; how fast a vote fades with descriptor distance

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import kernel
+from ..kernels.compiling import kernel
 from .kmeans import cluster_centres, nearest_centre
 
 BRANCHES = 16

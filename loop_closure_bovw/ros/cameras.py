@@ -1,4 +1,4 @@
-"""One camera's topics, put together into shots."""
+"""One camera's topics, put together into frames."""
 
 import math
 import time
@@ -15,12 +15,12 @@ from ..config import Config
 from ..errors import BovwError
 from ..geometry.camera import Camera
 from ..geometry.sensors import Sensors
-from ..recordings.calibration import configured_calibration, from_camera_info, is_rectified
-from ..recordings.images import decode, stamp_ns
-from ..recordings.recording import Shot
-from .follower import Follower
-from .health import LOST
-from .tally import Tally
+from ..inputs.calibration import configured_calibration, from_camera_info, is_rectified
+from ..inputs.images import decode, stamp_ns
+from ..recordings.recording import EncodedFrame
+from .counters import Counters
+from .diagnostics import LOST
+from .subscription import Subscription
 
 PAIRING_QUEUE = 30  # messages of each topic
 HELD_FRAMES = 60  # that wait for a SLAM system to announce them
@@ -31,7 +31,7 @@ SAME_STAMP_NS = 1_000_000  # SLAM systems pass stamps through floats
 @dataclass(frozen=True, slots=True)
 class Arrival:
     camera: str
-    shot: Shot
+    encoded: EncodedFrame
     header: Any
     received: float  # time.monotonic()
 
@@ -44,11 +44,11 @@ class CameraInput:
         node: Node,
         name: str,
         config: Callable[[], Config],
-        tally: Tally,
+        counters: Counters,
         deliver: Callable[[Arrival], None],
     ) -> None:
         self.name, self._log = name, node.get_logger()
-        self._config, self._tally, self._deliver = config, tally, deliver
+        self._config, self._counters, self._deliver = config, counters, deliver
         self._given = configured_calibration(config(), name)
         self._cameras: dict[str, Camera | None] = {"image": self._given, "right": None}
         self._second = ""  # which of depth and right is being paired
@@ -60,7 +60,7 @@ class CameraInput:
         prefix = f"{name}/" if name else ""
         kinds, reliability = (Image, CompressedImage), config().reliability
         self.images = {
-            "image": Follower(
+            "image": Subscription(
                 node, f"{prefix}image", kinds, self._on_image, ["compressed"], reliability
             )
         }
@@ -70,20 +70,22 @@ class CameraInput:
         ):
             if config().second_image in ("auto", role):
                 on_second = partial(self._on_second, role)
-                self.images[role] = Follower(
+                self.images[role] = Subscription(
                     node, prefix + topic, kinds, on_second, [ending], reliability
                 )
-        for follower in self.images.values():
-            follower.on_lost = self._on_lost
+        for subscription in self.images.values():
+            subscription.on_lost = self._on_lost
         self._infos = [
-            Follower(node, prefix + topic, [CameraInfo], partial(self._on_info, role), latched=True)
+            Subscription(
+                node, prefix + topic, [CameraInfo], partial(self._on_info, role), latched=True
+            )
             for role, topic in (("image", "camera_info"), ("right", "right/camera_info"))
             if role in self.images and not (role == "image" and self._given)
         ]
 
     def refresh(self) -> None:
-        for follower in (*self._infos, *self.images.values()):
-            follower.refresh()
+        for subscription in (*self._infos, *self.images.values()):
+            subscription.refresh()
         forced = self._config().second_image
         live = (
             role
@@ -99,7 +101,7 @@ class CameraInput:
     def announce(self, stamp: int) -> None:
         """A SLAM system has made the image with this stamp a keyframe."""
         for position, arrival in enumerate(self._held):
-            if abs(arrival.shot.stamp_ns - stamp) <= SAME_STAMP_NS:
+            if abs(arrival.encoded.stamp_ns - stamp) <= SAME_STAMP_NS:
                 del self._held[position]
                 self._deliver(arrival)
                 return
@@ -130,7 +132,7 @@ class CameraInput:
         try:
             import message_filters
         except ImportError:
-            self._tally.say_once(
+            self._counters.say_once(
                 f"message_filters is not installed, so {self._second} images are not used."
             )
             return
@@ -144,8 +146,8 @@ class CameraInput:
         pairing.registerCallback(self._on_frame)
 
     def _on_lost(self, count: int) -> None:
-        self._tally.count("lost", count)
-        self._tally.say_once(LOST)
+        self._counters.count("lost", count)
+        self._counters.say_once(LOST)
 
     def _on_info(self, role: str, info: CameraInfo) -> None:
         try:
@@ -154,13 +156,13 @@ class CameraInput:
             )
         except BovwError as error:
             self._cameras[role] = None
-            self._tally.say_once(f"camera_info is refused, so loops have no pose: {error}")
+            self._counters.say_once(f"camera_info is refused, so loops have no pose: {error}")
 
     def _on_image(self, image: Any) -> None:
-        self._tally.count("received")
+        self._counters.count("received")
         stamp = stamp_ns(image.header.stamp)
         if stamp == 0:
-            self._tally.say_once(
+            self._counters.say_once(
                 "Images have all-zero stamps. They are taken to come at 10 Hz, and a back end "
                 "cannot join their loops by stamp. Have the driver fill in header.stamp."
             )
@@ -185,12 +187,12 @@ class CameraInput:
             config.max_rate_hz
             and 0 <= clock - self._taken_ns < 1e9 / config.max_rate_hz - SAME_STAMP_NS
         ):
-            self._tally.count("rate limited")
+            self._counters.count("rate limited")
             return
         self._taken_ns = clock
         sensors = Sensors(self._cameras["image"], right_calibration=self._cameras["right"])
         extra = {} if second is None else {self._second: partial(decode, second)}
-        shot = Shot(
+        encoded = EncodedFrame(
             stamp,
             partial(decode, image),
             sensors,
@@ -198,7 +200,7 @@ class CameraInput:
             extra.get("right"),
             image.header.frame_id,
         )
-        arrival = Arrival(self.name, shot, image.header, time.monotonic())
+        arrival = Arrival(self.name, encoded, image.header, time.monotonic())
         if not config.keyframe_topic or any(
             abs(stamp - t) <= SAME_STAMP_NS for t in self._announced
         ):

@@ -16,15 +16,15 @@ from std_srvs.srv import Trigger
 from ..detector import LoopDetector
 from ..errors import BovwError
 from ..geometry.sensors import Sensors
+from ..inputs.images import stamp_ns
 from ..outcome import Loop
-from ..recordings.images import stamp_ns
 from . import parameters
-from .body import Body
 from .cameras import Arrival, CameraInput
-from .follower import Follower
-from .health import Health
+from .counters import Counters
+from .diagnostics import Diagnostics
+from .odometry import OdometryInput
 from .outputs import Outputs
-from .tally import Tally
+from .subscription import Subscription
 from .worker import Worker
 
 GRAPH_SECONDS = 0.2  # between looks at who publishes
@@ -38,17 +38,17 @@ class LoopClosureNode:
         config = detector.config
         self._node, self._detector, self._log = node, detector, node.get_logger()
         self._lock = threading.Lock()  # of the detector
-        self._tally = Tally(lambda message: self._log.warning(message))
+        self._counters = Counters(lambda message: self._log.warning(message))
         self._paused, self._trouble, self._session = False, "", -1
         self._processed_at_check = 0
-        self._body = Body(node, config)
+        self._body = OdometryInput(node, config)
         self._cameras = [
-            CameraInput(node, name, lambda: detector.config, self._tally, self._enqueue)
+            CameraInput(node, name, lambda: detector.config, self._counters, self._enqueue)
             for name in config.cameras
         ]
         topic = config.keyframe_topic
-        self._keyframes = Follower(node, topic, [], self._on_keyframe) if topic else None
-        self._health, self._outputs = Health(node, self._tally), Outputs(node, config)
+        self._keyframes = Subscription(node, topic, [], self._on_keyframe) if topic else None
+        self._diagnostics, self._outputs = Diagnostics(node, self._counters), Outputs(node, config)
         self.worker = Worker(config.queue_size, self._process)
         parameters.follow_changes(node, self._retune)
         for name, action in (
@@ -75,37 +75,37 @@ class LoopClosureNode:
         error = (
             f"The detector has died: {failure.splitlines()[-1]}" if failure else atlas.write_error
         )
-        self._health.publish(atlas.map, error, "paused" if self._paused else self._trouble)
+        self._diagnostics.publish(atlas.map, error, "paused" if self._paused else self._trouble)
 
     def _enqueue(self, arrival: Arrival) -> None:
         if not self._paused and self.worker.put(arrival):
-            self._tally.count("dropped")
-            self._tally.say_once(
+            self._counters.count("dropped")
+            self._counters.say_once(
                 "The detector cannot keep up, and drops the oldest frames. Set max_rate_hz."
             )
 
     def _process(self, arrival: Arrival) -> None:
-        shot, tally = arrival.shot, self._tally
-        image, sensors = shot.load()
-        sensors = self._body.completed(sensors, shot)
+        encoded, counters = arrival.encoded, self._counters
+        image, sensors = encoded.load()
+        sensors = self._body.completed(sensors, encoded)
         with self._lock:
             outcome = self._detector.process(
-                image, shot.stamp_ns, sensors, camera=arrival.camera, frame_id=shot.frame_id
+                image, encoded.stamp_ns, sensors, camera=arrival.camera, frame_id=encoded.frame_id
             )
         latency, refusal = time.monotonic() - arrival.received, outcome.refusal
-        tally.processed(latency, refusal.stage if refusal else None)
+        counters.processed(latency, refusal.stage if refusal else None)
         self._outputs.outcome(
             outcome, arrival.header, None if isinstance(image, BovwError) else image, latency
         )
         if refusal and refusal.stage in ("image", "stamp"):
-            tally.count("malformed" if refusal.stage == "image" else "late")
+            counters.count("malformed" if refusal.stage == "image" else "late")
             kind = re.sub(r"\b\d+(x\d+)?\b", "", refusal.what)
-            tally.say_once(f"Skipping frames, and counting any more like it: {refusal}", kind)
+            counters.say_once(f"Skipping frames, and counting any more like it: {refusal}", kind)
         if outcome.frame.session != self._session:
             self._session = outcome.frame.session
-            self._log.info(f"Session {self._session} begins at stamp {shot.stamp_ns / 1e9:.3f}.")
+            self._log.info(f"Session {self._session} begins at stamp {encoded.stamp_ns / 1e9:.3f}.")
         if outcome.loop and outcome.loop.published:
-            tally.count("loops")
+            counters.count("loops")
             self._mark(outcome.loop, sensors, arrival.header)
 
     def _mark(self, loop: Loop, sensors: Sensors, header: Header) -> None:
@@ -119,7 +119,7 @@ class LoopClosureNode:
     def _on_keyframe(self, message: Any) -> None:
         stamp = getattr(getattr(message, "header", message), "stamp", None)
         if stamp is None:
-            self._tally.say_once(
+            self._counters.say_once(
                 f"keyframe_topic carries {type(message).__name__}, which has no header."
             )
             return
@@ -135,7 +135,7 @@ class LoopClosureNode:
         """Name the cause of silence, each time that it changes."""
         trouble = " ".join(filter(None, [camera.trouble() for camera in self._cameras]))
         before = self._processed_at_check
-        self._processed_at_check = self._tally.snapshot()[0]["processed"]
+        self._processed_at_check = self._counters.snapshot()[0]["processed"]
         if self._keyframes and not (trouble or self._paused) and before == self._processed_at_check:
             trouble = f"Images arrive, but {self._keyframes.topic} announces none of their stamps."
         if trouble and trouble != self._trouble:

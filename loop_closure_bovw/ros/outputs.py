@@ -15,8 +15,8 @@ from ..config import Config
 from ..errors import BovwError
 from ..geometry.pose import KINDS, to_numbers
 from ..maps.keyframe import Frame
+from ..maps.pictures import Thumbnail, side_by_side
 from ..outcome import Loop, Outcome
-from ..pictures import Thumbnail, side_by_side
 
 LOOP_QUEUE = 1000
 MAX_THUMBNAILS = 4000  # about 40 MB

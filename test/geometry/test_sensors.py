@@ -6,7 +6,7 @@ from support import SECOND, SMALL, camera_poses, street
 
 from loop_closure_bovw import Camera, Config, LoopDetector, Sensors
 from loop_closure_bovw.geometry.pose import inverse, moved_by, step_between
-from loop_closure_bovw.rendering.drive import BODY_T_CAMERA
+from loop_closure_bovw.offline.rendering.drive import BODY_T_CAMERA
 
 POSES = camera_poses(1.25, 48)
 FISHEYE = Camera((360, 300), (170, 170, 179.5, 149.5), "equidistant", (0.03, -0.01, 0, 0))

@@ -4,7 +4,7 @@ import pytest
 from loop_closure_bovw.geometry.pose import from_numbers, inverse
 from loop_closure_bovw.offline.optimize import solve
 from loop_closure_bovw.offline.pose_graph import Edge, read_graph
-from loop_closure_bovw.rendering import drive
+from loop_closure_bovw.offline.rendering import drive
 
 
 def test_g2o_information_is_over_the_quaternion_and_reads_back(tmp_path):

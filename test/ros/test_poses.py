@@ -13,7 +13,7 @@ from support import ROOT, SMALL, camera_poses, picture, street
 from visualization_msgs.msg import MarkerArray
 
 from loop_closure_bovw.geometry.pose import inverse, moved_by, to_numbers
-from loop_closure_bovw.rendering.drive import BODY_T_CAMERA
+from loop_closure_bovw.offline.rendering.drive import BODY_T_CAMERA
 
 POSES = camera_poses(1.25, 48)
 BASELINE = 0.4

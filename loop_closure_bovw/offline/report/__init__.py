@@ -11,10 +11,10 @@ import numpy as np
 
 from ...config import Config
 from ...outcome import STAGES
-from ..album import Album
 from ..evaluation import Score
 from ..history import History, Pair
 from ..optimize import ground_plane
+from ..thumbnails import Thumbnails
 
 MAX_PICTURE_BYTES = 8_000_000  # before base64
 MAX_POINTS = 1500  # of a curve
@@ -25,11 +25,11 @@ def write_report(
     path: Path,
     summary: dict[str, Any],
     history: History,
-    album: Album,
+    thumbnails: Thumbnails,
     positions: dict[int, np.ndarray],
     config: Config,
 ) -> None:
-    pictures, lines = _pictures(history.pairs, album)
+    pictures, lines = _pictures(history.pairs, thumbnails)
     funnel = [
         (stage, history.stages[stage], name, getattr(config, name, None))
         for stage in STAGES
@@ -97,7 +97,9 @@ def _matrix(history: History) -> dict[str, Any]:
     return {"png": png, "frames": cells * history.frames_per_cell}
 
 
-def _pictures(pairs: list[Pair], album: Album) -> tuple[dict[int, str], dict[int, list[int]]]:
+def _pictures(
+    pairs: list[Pair], thumbnails: Thumbnails
+) -> tuple[dict[int, str], dict[int, list[int]]]:
     """JPEGs by frame index, and matched points by query, for as many pairs as fit."""
     pictures: dict[int, str] = {}
     lines, room = {}, MAX_PICTURE_BYTES
@@ -107,7 +109,7 @@ def _pictures(pairs: list[Pair], album: Album) -> tuple[dict[int, str], dict[int
         ends = {
             n: thumbnail
             for n in (pair.query, pair.match)
-            if n is not None and (thumbnail := album.get(n))
+            if n is not None and (thumbnail := thumbnails.get(n))
         }
         room -= sum(len(thumbnail.jpeg) for n, thumbnail in ends.items() if n not in pictures)
         if room < 0:

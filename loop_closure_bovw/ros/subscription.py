@@ -11,7 +11,7 @@ from rclpy.subscription import SubscriptionEventCallbacks  # its own module has 
 DEPTH = 16  # messages
 
 
-class Follower:
+class Subscription:
     """Takes topic, type and QoS from whoever publishes, whenever `refresh` is called.
 
     No fixed choice works: a reliable subscriber hears nothing from a best-effort camera, and a

@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from ..maps.map import Map
-from .tally import Tally
+from .counters import Counters
 
 LOST = (
     "Images are lost before they reach the node. If that goes on under Fast DDS, restart the "
@@ -26,15 +26,15 @@ _COUNTED = (
 )
 
 
-class Health:
-    def __init__(self, node: Node, tally: Tally) -> None:
-        self._node, self._tally = node, tally
+class Diagnostics:
+    def __init__(self, node: Node, counters: Counters) -> None:
+        self._node, self._counters = node, counters
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._before: Counter[str] = Counter()
         self._time = time.monotonic()
 
     def publish(self, known: Map, error: str | None, warning: str | None) -> None:
-        counts, refusals, latencies = self._tally.snapshot()
+        counts, refusals, latencies = self._counters.snapshot()
         fresh, seconds = counts - self._before, time.monotonic() - self._time
         self._before, self._time = counts, self._time + seconds
         if fresh["lost"]:

@@ -1,4 +1,4 @@
-"""The one reader of text files: YAML, and tables of frames, poses, pairs and patches."""
+"""The one reader of tables of frames, poses, pairs and patches."""
 
 import math
 import re
@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import yaml
 
-from .errors import BovwError
+from ..config.text import read_text
+from ..errors import BovwError
 
-MAX_BYTES = 500_000_000
 _NUMBER = re.compile(r"[-+]?\.?\d[\d.]*([eE][-+]?\d+)?$")
 _NO_VALUE = re.compile(r"(nan|[-+]?inf(inity)?|#?n/a|#[\w/]+[!?])$", re.IGNORECASE)
 _BLANKS = str.maketrans(",\"'", "   ")
@@ -63,31 +61,6 @@ class Table:
                 if not _is_number(text, whole):
                     raise self.fault(line, f"{text!r} is not a {'whole ' * whole}number")
         raise AssertionError("a table that did not convert has a faulty row")
-
-
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """A UTF-8 file of at most `limit` bytes."""
-    try:
-        if path.stat().st_size > limit:
-            raise BovwError(f"{path} is larger than the limit of {limit // 10**6} MB")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise BovwError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise BovwError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-
-
-def read_yaml(path: Path) -> dict[Any, Any]:
-    """A YAML file of names and values. The header line that OpenCV writes is passed over."""
-    try:
-        content = yaml.safe_load(re.sub(r"^%YAML:1\.0", "", read_text(path, 2_000_000)))
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}, line {mark.line + 1}" if mark else path
-        raise BovwError(f"{where}: broken YAML: {getattr(error, 'problem', 'bad text')}") from None
-    if not isinstance(content, dict | None):
-        raise BovwError(f"{path} must hold lines of name: value")
-    return content or {}
 
 
 def read_table(path: Path) -> Table:

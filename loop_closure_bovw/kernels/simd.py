@@ -1,6 +1,6 @@
 """Short vectors in kernels, for the few loops that the compiler cannot vectorise by itself.
 
-A `Lanes` value is a fixed number of unsigned integers. LLVM maps it to whatever vector registers
+A `Vector` value is a fixed number of unsigned integers. LLVM maps it to whatever vector registers
 the processor has. The operators `+ - & ^ << >>` and the functions of two such values work lane by
 lane, and their second operand may be a number that fills all lanes.
 """
@@ -14,23 +14,23 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 
-class Lanes(types.Type):
+class Vector(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         self.vector = ir.VectorType(ir.IntType(dtype.bitwidth), count)
-        super().__init__(f"Lanes({dtype}, {count})")
+        super().__init__(f"Vector({dtype}, {count})")
 
 
-@register_model(Lanes)
+@register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
+    def __init__(self, manager: Any, kind: Vector) -> None:
         super().__init__(manager, kind, kind.vector)
 
 
 @intrinsic(prefer_literal=True)
 def load(_context: Any, array: Any, start: Any, count: Any) -> Any:
     """`count` elements, a constant, from a flat position in a C-ordered array."""
-    kind = Lanes(array.dtype, count.literal_value)
+    kind = Vector(array.dtype, count.literal_value)
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, args, kind), align=1)
@@ -68,7 +68,7 @@ def _give_operator(symbol: Any, instruction: str) -> None:
 
     @overload(symbol, strict=False)
     def _(left: Any, right: Any) -> Any:
-        return (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
+        return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
 
 
 _give_operator(operator.add, "add")
@@ -139,7 +139,7 @@ def _pick(builder: Any, a: Any, b: Any, positions: Any) -> Any:
     )
 
 
-def _address(context: Any, builder: Any, array: Any, args: Any, kind: Lanes) -> Any:
+def _address(context: Any, builder: Any, array: Any, args: Any, kind: Vector) -> Any:
     first = context.make_array(array)(context, builder, args[0]).data
     return builder.bitcast(builder.gep(first, [args[1]]), kind.vector.as_pointer())
 

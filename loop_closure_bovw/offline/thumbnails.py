@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..pictures import Thumbnail
+from ..maps.pictures import Thumbnail
 
 MAX_WAITING = 8
 
 
-class Album:
+class Thumbnails:
     def __init__(self, folder: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         self._worker = ThreadPoolExecutor(1, "thumbnails")

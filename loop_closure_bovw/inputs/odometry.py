@@ -9,8 +9,8 @@ import numpy as np
 from ..config import Config
 from ..errors import BovwError
 from ..geometry.pose import from_numbers, interpolated, inverse, to_numbers
-from ..tables import read_table, split_fields
 from .images import stamp_ns
+from .tables import read_table, split_fields
 
 MAX_GAP_NS = 2 * 10**9  # between two poses that are interpolated
 MAX_METRES = 1e9  # from the origin

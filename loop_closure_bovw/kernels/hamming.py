@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import inlined, kernel, processor_has
-from ..lanes import count_each, first_equal, load, look_up, lower, lowest, saturated_sum, store
+from .compiling import inlined, kernel, processor_has
+from .simd import count_each, first_equal, load, look_up, lower, lowest, saturated_sum, store
 
 _LOOK_UP = processor_has("avx2") and not processor_has("avx512bitalg")
 _DIGITS = 64 if _LOOK_UP else 32

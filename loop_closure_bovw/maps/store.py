@@ -10,7 +10,7 @@ import numpy as np
 
 from ..config import Config
 from ..errors import BovwError
-from ..features.eye import make_extractor
+from ..features.front_end import make_extractor
 from . import writer
 from .format import Settings, Splits
 from .keyframe import Keyframe
@@ -20,7 +20,7 @@ from .reader import MapReader, read_map
 log = logging.getLogger(__name__)
 
 
-class Atlas:
+class MapStore:
     """Opens, creates or does without a map file, as the parameters say."""
 
     def __init__(self, config: Config) -> None:

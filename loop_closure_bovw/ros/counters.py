@@ -8,7 +8,7 @@ MAX_DISTINCT_MESSAGES = 100
 LATENCIES = 1000  # the latest frames
 
 
-class Tally:
+class Counters:
     def __init__(self, warn: Callable[[str], object]) -> None:
         self._warn = warn
         self._lock = threading.Lock()

@@ -21,7 +21,7 @@ MAX_PIXELS = 40_000_000
 MAX_ASPECT = 12
 
 # All that a view depends on, besides the images.
-EYE_PARAMETERS = (
+FRONT_END_PARAMETERS = (
     *("features", "max_features", "descriptor_file", "learn_mask", "mask_file", "use_colour"),
     *("colour_brightness_bins", "colour_chroma_bins", "colour_bands"),
 )
@@ -30,7 +30,7 @@ Extractor = LearnedExtractor | OpenCvExtractor
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class FrameFeatures:
     """All that recognition needs of an image. It does not depend on the map."""
 
     features: Features
@@ -65,7 +65,7 @@ def image_fault(image: object) -> str | None:
     return None
 
 
-class Eye:
+class FrontEnd:
     """Extracts features, away from what is masked or has been learnt to be fixed to the camera."""
 
     def __init__(self, config: Config, extractor: Extractor, camera: str = "") -> None:
@@ -74,7 +74,7 @@ class Eye:
         self._mask = read_mask(config, camera)
         self._watcher: MotionWatcher | None = None
 
-    def look(self, image: np.ndarray, time_ns: int) -> View:
+    def extract(self, image: np.ndarray, time_ns: int) -> FrameFeatures:
         """The view in an image that has no `image_fault`."""
         levels = pyramid(working_image(image))
         if self._watcher is None or self._watcher.shape != levels[LEVEL].shape:
@@ -86,7 +86,7 @@ class Eye:
         colour = (
             colour_signature(image, self._config.colour_bins) if self._config.use_colour else None
         )
-        return View(features, moved, colour)
+        return FrameFeatures(features, moved, colour)
 
     def _allowed(self, watcher: MotionWatcher) -> np.ndarray | None:
         if watcher.fixed is None or not self._config.learn_mask:

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loop_closure_bovw.features.hamming import nearest_binary
+from loop_closure_bovw.kernels.hamming import nearest_binary
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 70), st.integers(2, 200), st.integers(-1, 140))

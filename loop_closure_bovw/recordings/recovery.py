@@ -26,7 +26,7 @@ _UNPACK: dict[bytes, Callable[[IO[bytes]], IO[bytes]]] = {
 _DAMAGE = (EOFError, OSError, KeyError, ValueError, RuntimeError, struct.error, sqlite3.Error)
 
 
-def salvaged(path: Path) -> Iterator[Message]:
+def recovered(path: Path) -> Iterator[Message]:
     """Everything before the first damage, in the order of the file."""
     with suppress(*_DAMAGE, zstandard.ZstdError):
         if path.suffix.lower() == ".db3":

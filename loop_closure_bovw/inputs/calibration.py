@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..config import Config
+from ..config.text import read_yaml
 from ..errors import BovwError
 from ..geometry.camera import Camera
 from ..geometry.pose import transform
-from ..tables import read_yaml
 
 
 def is_rectified(topic: str, config: Config) -> bool:

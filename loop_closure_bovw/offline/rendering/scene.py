@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..compiled import kernel
-from ..geometry.camera import Camera
+from ...geometry.camera import Camera
+from ...kernels.compiling import kernel
 from .textures import SIDE
 
 SKY = (235, 215, 190)

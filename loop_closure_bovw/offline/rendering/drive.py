@@ -10,8 +10,8 @@ import numpy as np
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
-from ..geometry.camera import Camera
-from ..geometry.pose import from_numbers, inverse, moved_by, to_numbers
+from ...geometry.camera import Camera
+from ...geometry.pose import from_numbers, inverse, moved_by, to_numbers
 from .scene import Panel, Scene, wall
 from .textures import facade, plain
 

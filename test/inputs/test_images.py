@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from support import DATA, needs_data
 
 from loop_closure_bovw import BovwError
+from loop_closure_bovw.inputs.images import decode, eight_bit
 from loop_closure_bovw.recordings.bag_files import Bag
-from loop_closure_bovw.recordings.images import decode, eight_bit
 
 RNG = np.random.default_rng(0)
 BGR = RNG.integers(256, size=(6, 8, 3), dtype=np.uint8)

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import BovwError
-from ..features.eye import MAX_PIXELS
+from ..features.front_end import MAX_PIXELS
 
 MAX_FILE_BYTES = 8 * MAX_PIXELS
 _BAYER = {

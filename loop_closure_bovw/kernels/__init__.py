@@ -1,0 +1,1 @@
+"""Compiling, SIMD vectors and descriptor distances: what the other kernels are built from."""
