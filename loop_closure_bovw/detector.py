@@ -13,7 +13,7 @@ from .errors import BovwError
 from .features.front_end import FrameFeatures, read_mask
 from .geometry.sensors import Sensors
 from .maps.keyframe import Keyframe
-from .maps.store import MapStore
+from .maps.store import MapStatus, MapStore
 from .outcome import Candidate, Loop, Outcome, Refusal
 from .search import Search
 from .session import Sessions
@@ -36,6 +36,10 @@ class LoopDetector:
     @property
     def keyframe_count(self) -> int:
         return len(self.atlas.map)
+
+    @property
+    def map_status(self) -> MapStatus:
+        return self.atlas.status
 
     def process(
         self,
@@ -110,9 +114,8 @@ class LoopDetector:
             return refusal
         pose = locator.in_chosen_frame(pose, query, match, config)
         due = search.session.publishes(search.stream, config.publish_interval_seconds)
-        return Loop(
-            query.frame, match.frame, chosen.confidence, chosen.similarity, evidence, pose, due
-        )
+        found = chosen.confidence, chosen.similarity, evidence, pose
+        return Loop(query.frame, match.frame, *found, due, match.odom_T_body)
 
     def adopt(self, keyframe: Keyframe) -> Outcome:
         """Look for a loop from another map's keyframe, and store it whatever it shows."""

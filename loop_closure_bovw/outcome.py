@@ -63,6 +63,7 @@ class Loop:
     evidence: Evidence
     pose: Pose  # match_T_query
     published: bool  # False for one that would only repeat the last edge of a pose graph
+    match_odom_T_body: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     @property
     def inliers(self) -> int:

@@ -4,6 +4,7 @@ import logging
 import math
 import weakref
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,15 @@ from .map import Change, Map, keyframe_bytes
 from .reader import MapReader, read_map
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class MapStatus:
+    keyframes: int
+    capacity: int  # keyframes that fit the memory limit
+    forgotten: int
+    words: int
+    write_error: str | None  # why the map file is not growing, if so
 
 
 class MapStore:
@@ -51,6 +61,12 @@ class MapStore:
     def write_error(self) -> str | None:
         """Why the map file has stopped growing, if it has."""
         return self._writer.error if self._writer else None
+
+    @property
+    def status(self) -> MapStatus:
+        known = self.map
+        sizes = len(known), known.capacity, known.forgotten_count, known.vocabulary.word_count
+        return MapStatus(*sizes, self.write_error)
 
     def begin_session(self) -> int:
         """A number no session of this map has had. It is on disk before any id is made from it."""

@@ -7,7 +7,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from ..maps.map import Map
+from ..maps.store import MapStatus
 from .counters import Counters
 
 LOST = (
@@ -33,7 +33,7 @@ class Diagnostics:
         self._before: Counter[str] = Counter()
         self._time = time.monotonic()
 
-    def publish(self, known: Map, error: str | None, warning: str | None) -> None:
+    def publish(self, known: MapStatus, error: str | None, warning: str | None) -> None:
         counts, refusals, latencies = self._counters.snapshot()
         fresh, seconds = counts - self._before, time.monotonic() - self._time
         self._before, self._time = counts, self._time + seconds
@@ -50,10 +50,10 @@ class Diagnostics:
             **{name: counts[name] for name in _COUNTED},
             "median latency (ms)": f"{middle:.1f}",
             "p99 latency (ms)": f"{worst:.1f}",
-            "keyframes": len(known),
+            "keyframes": known.keyframes,
             "keyframe limit": known.capacity,
-            "forgotten keyframes": known.forgotten_count,
-            "words": known.vocabulary.word_count,
+            "forgotten keyframes": known.forgotten,
+            "words": known.words,
             "commonest refusal": next((stage for stage, _ in refusals.most_common(1)), "none"),
         }
         level = DiagnosticStatus.WARN if warning else DiagnosticStatus.OK

@@ -71,11 +71,11 @@ class LoopClosureNode:
 
     def report(self) -> None:
         """Publish diagnostics."""
-        atlas, failure = self._detector.atlas, self.worker.failure
+        status, failure = self._detector.map_status, self.worker.failure
         error = (
-            f"The detector has died: {failure.splitlines()[-1]}" if failure else atlas.write_error
+            f"The detector has died: {failure.splitlines()[-1]}" if failure else status.write_error
         )
-        self._diagnostics.publish(atlas.map, error, "paused" if self._paused else self._trouble)
+        self._diagnostics.publish(status, error, "paused" if self._paused else self._trouble)
 
     def _enqueue(self, arrival: Arrival) -> None:
         if not self._paused and self.worker.put(arrival):
@@ -109,12 +109,11 @@ class LoopClosureNode:
             self._mark(outcome.loop, sensors, arrival.header)
 
     def _mark(self, loop: Loop, sensors: Sensors, header: Header) -> None:
-        match = self._detector.atlas.map.keyframes.get(loop.match.id)
-        if match is None or loop.match.session != loop.query.session:
+        if loop.match.session != loop.query.session:
             return
-        if match.odom_T_body is not None and sensors.odom_T_body is not None:
+        if loop.match_odom_T_body is not None and sensors.odom_T_body is not None:
             in_odom = Header(stamp=header.stamp, frame_id=self._body.odom_frame)
-            self._outputs.marker([match.odom_T_body, sensors.odom_T_body], in_odom)
+            self._outputs.marker([loop.match_odom_T_body, sensors.odom_T_body], in_odom)
 
     def _on_keyframe(self, message: Any) -> None:
         stamp = getattr(getattr(message, "header", message), "stamp", None)
