@@ -116,10 +116,12 @@ def collages(data: Path, seed: int = 0) -> Iterator[np.ndarray]:
 
 def fill(detector: LoopDetector, images: Iterable[np.ndarray]) -> None:
     """Store the images as a session's chain of keyframes, without looking for loops."""
-    atlas, links = detector.atlas, {}
-    first = atlas.begin_session() * IDS_PER_SESSION
+    store, links = detector.store, {}
+    first = store.begin_session() * IDS_PER_SESSION
     for n, image in enumerate(images):
-        features = atlas.extractor.extract(pyramid(working_image(image)), image.shape[::-1], None)
-        keyframe = Keyframe(Frame(first + n, n, n * 10**9), features, n * 10**9, neighbours=links)
-        atlas.store(keyframe, atlas.map.vocabulary.words(features.descriptors), None)
-        links = {keyframe.id: 0.2}
+        features = detector.extractor.extract(
+            pyramid(working_image(image)), image.shape[::-1], None
+        )
+        words = store.map.vocabulary.words(features.descriptors)
+        store.add(Keyframe(Frame(first + n, n, n * 10**9), features, words=words), links, None)
+        links = {first + n: 0.2}

@@ -60,7 +60,7 @@ def main(kills: int, folder: Path | None) -> None:
                 safe = set()
             ages = killed(path, kill)
             journals += Path(f"{path}-journal").exists()
-            held = LoopDetector(Config(map_file=str(path), localise_only=True)).atlas.map.keyframes
+            held = LoopDetector(Config(map_file=str(path), localise_only=True)).store.map.keyframes
             if not safe <= held.keys():
                 sys.exit("Keyframes of an earlier session were lost.")
             safe = set(held)

@@ -31,7 +31,7 @@ def across_sessions(folder: Path, scratch: Path) -> None:
 def half_the_memory(folder: Path) -> None:
     frames, detector = common.load(folder), LoopDetector()
     common.play(detector, frames)
-    each = keyframe_bytes(Config(), detector.atlas.extractor.max_descriptors)
+    each = keyframe_bytes(Config())
     limited = LoopDetector(Config(memory_limit_megabytes=detector.keyframe_count / 2 * each / 1e6))
     result = common.play(limited, frames).score(common.truth_of(folder))
     print(

@@ -21,7 +21,7 @@ def measure(data: Path, size: int) -> tuple[float, float]:
     images = common.collages(data)
     next(images)
     before = common.resident_bytes()
-    limit = (size + 2000) * keyframe_bytes(Config(), 1200) / 1e6
+    limit = (size + 2000) * keyframe_bytes(Config()) / 1e6
     detector = LoopDetector(Config(memory_limit_megabytes=limit))
     common.fill(detector, itertools.islice(images, size))
     held = common.resident_bytes() - before

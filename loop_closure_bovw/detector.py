@@ -7,16 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from . import locator, memory
 from .config import Config
 from .errors import BovwError
-from .features.front_end import FrameFeatures, read_mask
-from .geometry.sensors import Sensors
+from .features.front_end import FrameFeatures, FrontEnd, make_extractor, read_mask
+from .geometry.relative_pose import with_depth
+from .geometry.sensors import Sensors, frame_fault
 from .maps.keyframe import Keyframe
+from .maps.selection import Lookup, select
+from .maps.sessions import Session, Sessions
 from .maps.store import MapStatus, MapStore
-from .outcome import Candidate, Loop, Outcome, Refusal
-from .search import Search
-from .session import Sessions
+from .outcome import Outcome, Refusal
+from .recognition.candidates import retrieve
+from .recognition.decision import Decision, decide
+from .recognition.state import State
+from .recognition.verification import verify
 
 
 class LoopDetector:
@@ -26,20 +30,13 @@ class LoopDetector:
     """
 
     def __init__(self, config: Config | None = None) -> None:
-        self.config = config or Config()
-        for camera in self.config.cameras:  # so that a bad mask is refused before a map is made
-            read_mask(self.config, camera)
-        self.atlas = MapStore(self.config)
+        self.config = config = config or Config()
+        for camera in config.cameras:  # so that a bad mask is refused before a map is made
+            read_mask(config, camera)
+        self.store = MapStore(config)
+        self.extractor = make_extractor(config, self.store.settings.pattern)
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
-        self._sessions = Sessions(self.atlas, self.config)
-
-    @property
-    def keyframe_count(self) -> int:
-        return len(self.atlas.map)
-
-    @property
-    def map_status(self) -> MapStatus:
-        return self.atlas.status
+        self._sessions = Sessions(self.store.begin_session, State)
 
     def process(
         self,
@@ -50,88 +47,94 @@ class LoopDetector:
         camera: str = "",
         frame_id: str = "",
         position: int | None = None,
+        robot: str = "",
     ) -> Outcome:
         """Look for a loop in a grey or BGR uint8 image, and remember the image if it is new.
 
-        `camera` tells apart several that feed one map. `frame_id` and `position` (by default a
-        count) only come back in the outcome. A bad frame is refused there; it never raises.
-        So is a decoder's error that is given in place of the image.
+        `camera` tells apart several on one body, and each `robot` has a session of its own.
+        `frame_id` and `position` (by default a count) only come back in the outcome. A bad frame,
+        or a decoder's error given in its place, is refused there; it never raises.
         """
         sensors, config, stamp_ns = sensors or Sensors(), self.config, operator.index(stamp_ns)
-        session = self._sessions.at(camera, stamp_ns, config.session_jump_seconds)
-        stream = session.stream(camera)
-        frame = session.next_frame(stamp_ns, camera, frame_id, position)
-        if refusal := stream.refusal(image, stamp_ns, sensors, config):
-            return Outcome(frame, refusal=refusal)
-        assert not isinstance(image, BovwError)
+        session = self._sessions.admit(robot, camera, stamp_ns, config.session_jump_seconds)
+        frame, clock = session.number_frame(stamp_ns, camera, frame_id, position)
+        if late := clock.seconds_late(stamp_ns):
+            what = "The frame's stamp is {} s before the last one; time may step back by {} s."
+            return Outcome(frame, refusal=Refusal.by(config, "session_jump_seconds", what, late))
+        if fault := frame_fault(image, sensors):
+            return Outcome(frame, refusal=Refusal("image", fault))
 
-        view = stream.advance(image, stamp_ns, sensors.odom_T_body)
+        clock, state = clock.advanced(stamp_ns, sensors.odom_T_body), session.state
+        front_end = state.track(camera).front_end or FrontEnd(config, self.extractor, camera)
+        seen, front_end = front_end.look(image, clock.time_ns)
+        state = state.seeing(camera, front_end, seen.moved)
+        query = Keyframe.of(frame, seen, sensors, clock.time_ns, clock.travelled)
         self.on_stage("features")
-        count, least = len(view.features), config.min_inliers
-        if count < least:
-            refusal = Refusal("features", "the corners number", count, "min_inliers", least)
-            return Outcome(frame, refusal=refusal, feature_count=count)
 
-        query = Keyframe.of(frame, view, sensors, stream.time_ns, stream.travelled)
-        search = Search(query, self.atlas.map, session, config)
-        outcome = self._recognise(search)
-
-        memory.note_place(search, outcome.candidates)
-        if memory.is_new_view(search) and not config.localise_only:
-            memory.store(
-                search, self.atlas, None if isinstance(image, FrameFeatures) else image, sensors
-            )
-            outcome = replace(outcome, stored=True)
-        self.on_stage("map")
+        if (count := len(query.features)) < config.min_inliers:
+            what = "Only {} corners were found; a loop needs {}. Is the image dark or masked?"
+            refusal = Refusal.by(config, "min_inliers", what, count, "features")
+            outcome = Outcome(frame, refusal=refusal, feature_count=count)
+            session.state = state
+        else:
+            outcome = self._commit(session, *self._recognise(query, state), (image, sensors))
+        session.clocks[camera] = clock
         return outcome
-
-    def _recognise(self, search: Search) -> Outcome:
-        proposals = search.proposals()
-        self.on_stage("retrieval")
-        candidates = search.check(proposals)
-        self.on_stage("verification")
-        verdict = self._decide(search, candidates) if candidates else search.why_nothing()
-        self.on_stage("pose")
-        loop, refusal = (verdict, None) if isinstance(verdict, Loop) else (None, verdict)
-        query, similar = search.query, (search.scores.ids, search.scores.values)
-        return Outcome(
-            query.frame, loop, refusal, tuple(candidates), len(query.corners), similar=similar
-        )
-
-    def _decide(self, search: Search, candidates: list[Candidate]) -> Loop | Refusal:
-        """A loop needs geometry, enough confidence, and a pose that drift can explain."""
-        config, query, best = self.config, search.query, candidates[0]
-        if best.refusal:
-            return best.refusal
-        if best.confidence < (least := config.min_confidence):
-            return Refusal(
-                "confidence", "the best reaches", best.confidence, "min_confidence", least
-            )
-        chosen = search.oldest_visit(candidates)
-        match, evidence = search.map.keyframes[chosen.match.id], chosen.evidence
-        pose = locator.locate(query, match, evidence)
-        if refusal := locator.drift_refusal(pose, query, match, config):
-            return refusal
-        pose = locator.in_chosen_frame(pose, query, match, config)
-        due = search.session.publishes(search.stream, config.publish_interval_seconds)
-        found = chosen.confidence, chosen.similarity, evidence, pose
-        return Loop(query.frame, match.frame, *found, due, match.odom_T_body)
 
     def adopt(self, keyframe: Keyframe) -> Outcome:
         """Look for a loop from another map's keyframe, and store it whatever it shows."""
-        old, session = keyframe.frame, self._sessions.current()
-        frame = session.next_frame(old.stamp_ns, old.camera, old.frame_id, old.position)
-        search = Search(replace(keyframe, frame=frame), self.atlas.map, session, self.config)
-        search.stream.time_ns, search.stream.moved_since_published = keyframe.time_ns, True
-        outcome = self._recognise(search)
-        memory.note_place(search, outcome.candidates)
-        search.stream.trail.age()
-        memory.store(search, self.atlas)
-        return replace(outcome, stored=True)
+        old, session = keyframe.frame, self._sessions.current(keyframe.frame.robot)
+        frame, _ = session.number_frame(old.stamp_ns, old.camera, old.frame_id, old.position)
+        state = session.state.seeing(old.camera, None, moved=True)
+        return self._commit(session, *self._recognise(replace(keyframe, frame=frame), state))
 
-    def new_session(self) -> None:
+    def _recognise(self, query: Keyframe, state: State) -> tuple[Lookup, Decision, State]:
+        """Retrieve, verify and decide. This changes nothing."""
+        lookup = Lookup(query, self.store.map, self.config)
+        proposals, state = retrieve(lookup, state)
+        self.on_stage("retrieval")
+        verified = verify(proposals, lookup, state)
+        self.on_stage("verification")
+        decision = decide(lookup.query, verified, state, len(lookup.map), self.config)
+        self.on_stage("pose")
+        return lookup, decision, state
+
+    def _commit(
+        self,
+        session: Session[State],
+        lookup: Lookup,
+        decision: Decision,
+        state: State,
+        raw: tuple[object, Sensors] | None = None,
+    ) -> Outcome:
+        """Follow the decision. Without its `raw` image and sensors, the query is always stored."""
+        query, known, config = lookup.query, lookup.map, self.config
+        track = state.track(query.frame.camera)
+        links, covered_by = select(lookup, track.reference, decision.place)
+        new_view = raw is None or (covered_by is None and track.moved_since_reference)
+        state = state.following(query, decision, known, covered_by, new_view)
+        if stored := new_view and not config.localise_only:
+            ranged = None
+            if raw and query.calibration:
+                previous = known.described(track.last_stored)
+                query, ranged = with_depth(query, *raw, previous, self.extractor, config)
+            state = state.storing(query, forgotten=self.store.add(query, links, ranged))
+        session.state = state
+        self.on_stage("map")
+        found = decision.loop, decision.refusal, decision.candidates, len(query.features)
+        return Outcome(query.frame, *found, stored, (lookup.scores.ids, lookup.scores.values))
+
+    @property
+    def keyframe_count(self) -> int:
+        return len(self.store.map)
+
+    @property
+    def map_status(self) -> MapStatus:
+        return self.store.status
+
+    def new_session(self, robot: str = "") -> None:
         """The next frame starts afresh: all keyframes so far may close loops at once."""
-        self._sessions.end()
+        self._sessions.end(robot)
 
     def retune(self, **values: object) -> None:
         """Change parameters that are declared live."""
@@ -139,11 +142,11 @@ class LoopDetector:
 
     def save_copy(self, path: Path | str) -> None:
         """Write the map as it is now to a file that does not exist yet."""
-        self.atlas.save_copy(Path(path))
+        self.store.save_copy(Path(path))
 
     def close(self) -> None:
         """Finish writing the map file. Raises BovwError if some of it could not be written."""
-        self.atlas.close()
+        self.store.close()
 
     def __enter__(self) -> "LoopDetector":
         return self

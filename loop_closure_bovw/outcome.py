@@ -4,23 +4,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .config import Config
+from .geometry.evidence import Evidence
 from .geometry.pose import Pose
-from .geometry.verification import Evidence
 from .maps.keyframe import Frame
 
-# The stages that can refuse a frame, in the order in which it meets them.
-STAGES = (
-    "image",
-    "stamp",
-    "features",
-    "recent",
-    "retrieval",
-    "matching",
-    "geometry",
-    "level",
-    "confidence",
-    "odometry",
-)
+# The stages that can refuse a frame, in the order in which it meets them, and what governs each.
+STAGES = {
+    "image": "",
+    "stamp": "session_jump_seconds",
+    "features": "",
+    "recent": "min_loop_age_seconds",
+    "retrieval": "scoring",
+    "matching": "match_ratio",
+    "geometry": "min_inliers",
+    "level": "max_vertical_shift",
+    "confidence": "min_confidence",
+    "odometry": "max_drift_fraction",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,15 +29,20 @@ class Refusal:
     """Why there is no loop."""
 
     stage: str  # one of STAGES
-    what: str
+    what: str  # in a sentence
     value: float | None = None  # as measured
     parameter: str = ""  # that governs the stage
     limit: float | None = None  # its value
 
+    @classmethod
+    def by(cls, config: Config, name: str, what: str, value: float, stage: str = "") -> "Refusal":
+        """By a parameter, in its own stage unless given. `what` has a {} for value and limit."""
+        limit, stage = getattr(config, name), stage or next(s for s in STAGES if STAGES[s] == name)
+        return cls(stage, what.format(f"{value:.6g}", f"{limit:g}"), value, name, limit)
+
     def __str__(self) -> str:
-        measured = "" if self.value is None else f" {self.value:.3g}"
         bound = f" ({self.parameter} is {self.limit:g})" if self.limit is not None else ""
-        return f"{self.stage}: {self.what}{measured}{bound}"
+        return f"{self.stage}: {self.what}{bound}"
 
 
 @dataclass(frozen=True, slots=True)

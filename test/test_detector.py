@@ -47,7 +47,7 @@ def test_a_resized_grey_frame_closes_a_loop_with_a_colour_one():
     ("image", "reason"),
     [
         (None, "NoneType"),
-        (np.zeros((200, 200), np.uint8), "the corners number 0 (min_inliers is 8)"),
+        (np.zeros((200, 200), np.uint8), "Only 0 corners were found; a loop needs 8"),
         (np.zeros((8, 8), np.uint8), "8x8"),
         (np.zeros((200, 200), np.float32), "float32"),
         (np.zeros((200, 200, 2), np.uint8), "(200, 200, 2)"),

@@ -11,7 +11,7 @@ from support import ROOT
 PACKAGE = ROOT / "loop_closure_bovw"
 OUTER = {"cli", "ros", "offline", "recordings", "patches", "inputs"}
 INNER = {"kernels", "features", "retrieval", "geometry", "maps", "config"}
-CORE = {"detector", "search", "memory", "session", "stream", "locator", "outcome"}
+CORE = {"detector", "recognition", "outcome"}
 ROS = ("rclpy", "_msgs", "_srvs", "_interfaces", "cv_bridge", "message_filters")
 
 

@@ -63,9 +63,8 @@ def fast_scores(image: np.ndarray) -> np.ndarray:
         centre = flat[at]
         bright = max(max(max(b0, b1), max(b2, b3)), max(max(b4, b5), max(b6, b7)))
         dark = min(min(min(d0, d1), min(d2, d3)), min(min(d4, d5), min(d6, d7)))
-        scores[at] = max(
-            np.uint8(max(bright, centre) - centre), np.uint8(centre - min(dark, centre))
-        )
+        brighter = np.uint8(max(bright, centre) - centre)
+        scores[at] = max(brighter, np.uint8(centre - min(dark, centre)))
     return scores.reshape(height, width)
 
 

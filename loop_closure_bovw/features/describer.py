@@ -41,14 +41,14 @@ class Describer:
         """(N, P) uint16 box sums with the pattern turned by (N,) uint8 angles; zero is upright."""
         return _measure(_summed(image), points, angles, self._layouts)
 
-    def survey(
+    def measure_both(
         self, image: np.ndarray, points: np.ndarray, rows: np.ndarray, measured: np.ndarray
     ) -> np.ndarray:
         """The points' (N,) uint8 directions, in 256ths of a turn.
 
         Their box sums go to (N, 2) `rows` of `measured`: upright, and oriented unless that is -1.
         """
-        return _survey(_summed(image), points, self._compass, self._layouts, rows, measured)
+        return _measure_both(_summed(image), points, self._compass, self._layouts, rows, measured)
 
     def bits(self, measured: np.ndarray) -> np.ndarray:
         """(N, 4) uint64 descriptors from (N, P) box sums."""
@@ -122,7 +122,7 @@ def _measure(
 
 
 @kernel
-def _survey(
+def _measure_both(
     sums: np.ndarray,
     points: np.ndarray,
     compass: np.ndarray,

@@ -1,6 +1,7 @@
 """The features of one image."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -44,3 +45,10 @@ class Features:
     @property
     def oriented(self) -> np.ndarray:
         return self.descriptors[self.upright_count :]
+
+
+class Extractor(Protocol):
+    def extract(
+        self, pyramid: list[np.ndarray], image_size: tuple[int, int], allowed: np.ndarray | None
+    ) -> Features:
+        """Features of a pyramid, placed in an image of this size, where `allowed` is not zero."""

@@ -1,7 +1,9 @@
-"""One camera's images, turned into views."""
+"""One camera's images, turned into features."""
 
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,9 +11,9 @@ import numpy as np
 from ..config import Config
 from ..errors import BovwError
 from .colour import colour_signature
-from .features import Features
-from .learned import LearnedExtractor
-from .motion import LEVEL, MotionWatcher
+from .features import Extractor, Features
+from .learned import ORIENTED_SHARE, LearnedExtractor
+from .motion import LEVEL, Motion
 from .opencv import OpenCvExtractor
 from .pattern import Pattern, load_pattern
 from .pyramid import pyramid, working_image
@@ -20,13 +22,11 @@ MIN_SIDE = 64
 MAX_PIXELS = 40_000_000
 MAX_ASPECT = 12
 
-# All that a view depends on, besides the images.
+# All that the features of a frame depend on, besides the images.
 FRONT_END_PARAMETERS = (
     *("features", "max_features", "descriptor_file", "learn_mask", "mask_file", "use_colour"),
     *("colour_brightness_bins", "colour_chroma_bins", "colour_bands"),
 )
-
-Extractor = LearnedExtractor | OpenCvExtractor
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,17 +34,22 @@ class FrameFeatures:
     """All that recognition needs of an image. It does not depend on the map."""
 
     features: Features
-    moved: bool  # since the last view of this camera for which it was true
+    moved: bool  # since the last frame of this camera for which it was true
     colour: np.ndarray | None = None  # see features.colour
 
 
 def make_extractor(config: Config, pattern: Pattern | None = None) -> Extractor:
     """The extractor that the `features` parameter names."""
     if config.features == "learned":
-        return LearnedExtractor(
-            pattern or load_pattern(config.descriptor_file), config.max_features
-        )
+        pattern = pattern or load_pattern(config.descriptor_file)
+        return LearnedExtractor(pattern, config.max_features)
     return OpenCvExtractor(config.features, config.max_features)
+
+
+def max_descriptors(config: Config) -> int:
+    """Of one frame, from that extractor."""
+    twice = ORIENTED_SHARE if config.features == "learned" else 0
+    return config.max_features + int(config.max_features * twice)
 
 
 def image_fault(image: object) -> str | None:
@@ -69,29 +74,31 @@ class FrontEnd:
     """Extracts features, away from what is masked or has been learnt to be fixed to the camera."""
 
     def __init__(self, config: Config, extractor: Extractor, camera: str = "") -> None:
-        self._config = config
-        self._extractor = extractor
+        self._config, self._extractor = config, extractor
         self._mask = read_mask(config, camera)
-        self._watcher: MotionWatcher | None = None
+        self._motion: Motion | None = None
+
+    def look(self, image: Any, time_ns: int) -> tuple[FrameFeatures, "FrontEnd"]:
+        """The features of an image that has no `image_fault`, and the front end after it."""
+        if isinstance(image, FrameFeatures):
+            return image, self
+        levels, after, config = pyramid(working_image(image)), copy(self), self._config
+        known = self._motion and self._motion.reference.shape == levels[LEVEL].shape
+        motion = after._motion = Motion.of(levels[LEVEL], time_ns, self._motion if known else None)
+        features = self._extractor.extract(levels, image.shape[1::-1], self._allowed(motion))
+        colour = colour_signature(image, config.colour_bins) if config.use_colour else None
+        return FrameFeatures(features, motion is not self._motion, colour), after
 
     def extract(self, image: np.ndarray, time_ns: int) -> FrameFeatures:
-        """The view in an image that has no `image_fault`."""
-        levels = pyramid(working_image(image))
-        if self._watcher is None or self._watcher.shape != levels[LEVEL].shape:
-            self._watcher, moved = MotionWatcher(levels[LEVEL], time_ns), True
-        else:
-            moved = self._watcher.moved(levels[LEVEL], time_ns)
-        size = image.shape[1], image.shape[0]
-        features = self._extractor.extract(levels, size, self._allowed(self._watcher))
-        colour = (
-            colour_signature(image, self._config.colour_bins) if self._config.use_colour else None
-        )
-        return FrameFeatures(features, moved, colour)
+        """Look at the next image, and learn from it."""
+        features, after = self.look(image, time_ns)
+        self._motion = after._motion
+        return features
 
-    def _allowed(self, watcher: MotionWatcher) -> np.ndarray | None:
-        if watcher.fixed is None or not self._config.learn_mask:
+    def _allowed(self, motion: Motion) -> np.ndarray | None:
+        if motion.fixed is None or not self._config.learn_mask:
             return self._mask
-        free = np.where(watcher.fixed, np.uint8(0), np.uint8(255))
+        free = np.where(motion.fixed, np.uint8(0), np.uint8(255))
         if self._mask is None:
             return free
         return cv2.min(self._mask, cv2.resize(free, self._mask.shape[::-1]))

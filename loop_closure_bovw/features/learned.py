@@ -19,12 +19,10 @@ class LearnedExtractor:
         self._describer = Describer(pattern)
         shares = QUOTA_FALL ** -np.arange(LEVELS)
         self._quotas = tuple(int(quota) for quota in max_features * shares / shares.sum())
-        self.max_descriptors = max_features + int(max_features * ORIENTED_SHARE)
 
     def extract(
         self, pyramid: list[np.ndarray], image_size: tuple[int, int], allowed: np.ndarray | None
     ) -> Features:
-        """Features of a pyramid, placed in an image of this size, where `allowed` is not zero."""
         describer = self._describer
         corners = [
             find_corners(level, quota, allowed)
@@ -34,7 +32,7 @@ class LearnedExtractor:
         measured = np.empty((size, len(describer.pattern.boxes)), np.uint16)
         points, angles = [], []
         for level, found, own in zip(pyramid, corners, rows, strict=True):
-            angles.append(describer.survey(level, found, own, measured))
+            angles.append(describer.measure_both(level, found, own, measured))
             points.append(rescaled(found, level, image_size))
         return Features(
             points=np.concatenate(points).take(order, axis=0),

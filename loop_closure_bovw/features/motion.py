@@ -1,5 +1,7 @@
 """Whether the camera moves, and what in its image does not."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -17,26 +19,30 @@ LEARNING_STEPS = 6
 LEARNING_SECONDS = 2.0
 
 
-class MotionWatcher:
-    """Follows one camera. Learns only when it moves: a parked camera sees everything as fixed."""
+class Motion(NamedTuple):
+    """What one camera has seen. It learns only on the move: to a parked camera all looks fixed."""
 
-    def __init__(self, image: np.ndarray, time_ns: int) -> None:
-        self.shape = image.shape
-        self.fixed: np.ndarray | None = None  # bool per cell, once anything is known to be fixed
-        self._reference = image.astype(np.float32)
-        self._reference_energy = _cell_energy(self._reference)
-        self._mean = self._reference.copy()
-        self._mean_energy = self._reference_energy.copy()
-        self._time_ns = time_ns
-        self._steps = 1
-        self._seconds = 0.0
+    reference: np.ndarray  # the image when it last moved
+    energy: np.ndarray  # of that image's cells
+    mean: np.ndarray
+    mean_energy: np.ndarray
+    time_ns: int
+    steps: int = 1
+    seconds: float = 0.0
+    fixed: np.ndarray | None = None  # bool per cell, once anything is known to be fixed
 
-    def moved(self, image: np.ndarray, time_ns: int) -> bool:
-        """Has most of the view changed since this last said so?"""
+    @classmethod
+    def of(cls, image: np.ndarray, time_ns: int, before: "Motion | None") -> "Motion":
+        """After one more image. It is `before` itself unless most of the view has changed."""
         current = image.astype(np.float32)
         energy = _cell_energy(current)
-        both = energy + self._reference_energy
-        change = _cell_energy(current - self._reference)
+        if before is None:
+            return cls(current, energy, current, energy, time_ns)
+        moved = before._differs(current, energy)
+        return before._learning(current, energy, time_ns) if moved else before
+
+    def _differs(self, image: np.ndarray, energy: np.ndarray) -> bool:
+        both, change = energy + self.energy, _cell_energy(image - self.reference)
         # Noise changes every cell, so the quieter cells tell how much of it there may be.
         noise = np.partition(change.ravel(), change.size // 4)[change.size // 4]
         telling = both > min(max(3 * noise, 2 * TEXTURED), MAX_NOISE)
@@ -44,24 +50,19 @@ class MotionWatcher:
         if self.fixed is not None:
             votes[self.fixed] = 0
         # Regions vote, not cells, so that a busy overlay cannot outvote a bare corridor.
-        if np.sign(cv2.boxFilter(votes, -1, (5, 5), normalize=False)).sum() <= 0:
-            return False
-        self._reference, self._reference_energy = current, energy
-        self._learn(min(max(time_ns - self._time_ns, 0) / 1e9, MAX_STEP_SECONDS))
-        self._time_ns = time_ns
-        return True
+        return bool(np.sign(cv2.boxFilter(votes, -1, (5, 5), normalize=False)).sum() > 0)
 
-    def _learn(self, seconds: float) -> None:
+    def _learning(self, image: np.ndarray, energy: np.ndarray, time_ns: int) -> "Motion":
         """The scene averages to a blur as the camera moves; edges fixed to it stay sharp."""
-        self._steps += 1
-        self._seconds += seconds
-        rate = max(1 / self._steps, seconds / MEMORY_SECONDS)
-        cv2.accumulateWeighted(self._reference, self._mean, rate)
-        cv2.accumulateWeighted(self._reference_energy, self._mean_energy, rate)
-        if self._steps >= LEARNING_STEPS and self._seconds >= LEARNING_SECONDS:
-            sharp = _cell_energy(self._mean) > np.maximum(FIXED * self._mean_energy, TEXTURED)
-            grown = cv2.dilate(sharp.view(np.uint8), None)
-            self.fixed = grown.view(bool) if sharp.any() else None
+        step = min(max(time_ns - self.time_ns, 0) / 1e9, MAX_STEP_SECONDS)
+        steps, seconds, fixed = self.steps + 1, self.seconds + step, None
+        rate = max(1 / steps, step / MEMORY_SECONDS)
+        mean = cv2.accumulateWeighted(image, self.mean.copy(), rate)
+        mean_energy = cv2.accumulateWeighted(energy, self.mean_energy.copy(), rate)
+        if steps >= LEARNING_STEPS and seconds >= LEARNING_SECONDS:
+            sharp = _cell_energy(mean) > np.maximum(FIXED * mean_energy, TEXTURED)
+            fixed = cv2.dilate(sharp.view(np.uint8), None).view(bool) if sharp.any() else None
+        return Motion(image, energy, mean, mean_energy, time_ns, steps, seconds, fixed)
 
 
 @kernel

@@ -16,7 +16,7 @@ class OpenCvExtractor:
     """All descriptors are oriented."""
 
     def __init__(self, kind: str, max_features: int) -> None:
-        self.max_descriptors = max_features
+        self._max_features = max_features
         self._binary = kind == "orb"
         # Both thresholds are a third or less of OpenCV's, which leave a corridor without features.
         if self._binary:
@@ -27,13 +27,12 @@ class OpenCvExtractor:
     def extract(
         self, pyramid: list[np.ndarray], image_size: tuple[int, int], allowed: np.ndarray | None
     ) -> Features:
-        """Features of a pyramid, placed in an image of this size, where `allowed` is not zero."""
         image = pyramid[0]
         mask = None if allowed is None else cv2.resize(allowed, image.shape[::-1]) // 128
         keypoints, found = self._detector.detectAndCompute(image, mask)
         rows = np.array([(*k.pt, k.size, k.angle, k.response) for k in keypoints], np.float32)
         rows = rows.reshape(-1, 5)
-        order = _spread_order(rows[:, :2], rows[:, 4])[: self.max_descriptors]
+        order = _spread_order(rows[:, :2], rows[:, 4])[: self._max_features]
         rows = rows[order]
         width = self._detector.descriptorSize()
         descriptors = (found[order] if len(rows) else np.empty((0, width))).astype(np.uint8)

@@ -1,7 +1,7 @@
 """What a learned descriptor measures, and the file that holds it."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -46,11 +46,9 @@ class Pattern:
             raise ValueError("a weight is not a finite number")
 
     def to_json(self) -> str:
-        arrays = {f.name: getattr(self, f.name) for f in fields(self)}
-        lists = {
-            k: (v if v.dtype == np.int32 else v.astype(float).round(4)) for k, v in arrays.items()
-        }
-        content = {"format": FORMAT, **{name: values.tolist() for name, values in lists.items()}}
+        boxes, weights = (values.astype(float).round(4) for values in (self.boxes, self.weights))
+        arrays = {"boxes": boxes, "terms": self.terms, "weights": weights}
+        content = {"format": FORMAT, **{name: values.tolist() for name, values in arrays.items()}}
         return json.dumps(content, separators=(",", ":")) + "\n"
 
     @classmethod

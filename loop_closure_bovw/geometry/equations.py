@@ -54,9 +54,8 @@ def point_equations(
         plain = size * noise[n] ** 2
         unsure = plain + (_dot(along, ray) * ranges[n, 1]) ** 2
         off, on = _dot(across, point), _dot(along, point)
-        errors[n] = (
-            math.sqrt(off * off / plain + on * on / unsure) if _dot(seen, point) > 0 else 1e3
-        )
+        ahead = _dot(seen, point) > 0
+        errors[n] = math.sqrt(off * off / plain + on * on / unsure) if ahead else 1e3
         robust = 1 / (1 + (errors[n] / 2) ** 2)
         # Slopes are taken at the likeliest range. At the measured one its noise would bias the fit.
         far -= on * _dot(along, ray) * ranges[n, 1] ** 2 / unsure

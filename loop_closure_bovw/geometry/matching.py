@@ -51,9 +51,8 @@ class Matcher:
     def overlap(self, query: Features, other: Features) -> float:
         """The part of the query's features that `other` shows too, estimated from a sample."""
         sample = query.first_kind[:OVERLAP_SAMPLE]
-        return len(self.mutual(sample, other.first_kind, SAME_FEATURE_DISTANCE)) / max(
-            len(sample), 1
-        )
+        shared = self.mutual(sample, other.first_kind, SAME_FEATURE_DISTANCE)
+        return len(shared) / max(len(sample), 1)
 
     def mutual(
         self, query: np.ndarray, other: np.ndarray, limit: int = MAX_MATCH_DISTANCE

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 KINDS = ("none", "rotation", "direction", "metric")
 UNKNOWN = 1e6  # the variance of what a pose does not measure
@@ -48,9 +49,7 @@ def moved_by(a_T_b: np.ndarray, step: np.ndarray) -> np.ndarray:
 def step_between(a_T_b: np.ndarray, a_T_c: np.ndarray) -> np.ndarray:
     """The (6,) step by which `moved_by` gets from the first pose to the second."""
     b_T_c = inverse(a_T_b) @ a_T_c
-    *axis, w = to_numbers(b_T_c)[3:]
-    sine = np.linalg.norm(axis)
-    return np.append(b_T_c[:3, 3], np.multiply(axis, 2 * np.arctan2(sine, w) / max(sine, 1e-300)))
+    return np.append(b_T_c[:3, 3], Rotation.from_matrix(b_T_c[:3, :3]).as_rotvec())
 
 
 def interpolated(before: np.ndarray, after: np.ndarray, part: float) -> np.ndarray:
@@ -70,16 +69,11 @@ def adjoint(a_T_b: np.ndarray) -> np.ndarray:
 
 def from_numbers(numbers: np.ndarray | list[float]) -> np.ndarray:
     """From x y z qx qy qz qw. The quaternion need not have length 1, but must not be zero."""
-    quaternion = np.array(numbers[3:], float) / np.linalg.norm(numbers[3:])
-    cross = skew(quaternion[:3])
-    return transform(np.eye(3) + 2 * (quaternion[3] * cross + cross @ cross), np.array(numbers[:3]))
+    numbers = np.array(numbers, float)
+    return transform(Rotation.from_quat(numbers[3:]).as_matrix(), numbers[:3])
 
 
 def to_numbers(a_T_b: np.ndarray) -> np.ndarray:
     """x y z qx qy qz qw, with qw >= 0."""
-    r = a_T_b[:3, :3]
-    products = np.empty((4, 4))  # four times the quaternion's outer product with itself
-    products[:3, :3] = r + r.T + (1 - r.trace()) * np.eye(3)
-    products[3] = products[:, 3] = (*(r - r.T)[[2, 0, 1], [1, 2, 0]], 1 + r.trace())
-    row = products[products.diagonal().argmax()]
-    return np.append(a_T_b[:3, 3], row * (-1 if row[3] < 0 else 1) / np.linalg.norm(row))
+    quaternion = Rotation.from_matrix(a_T_b[:3, :3]).as_quat()
+    return np.append(a_T_b[:3, 3], -quaternion if quaternion[3] < 0 else quaternion)

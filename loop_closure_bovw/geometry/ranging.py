@@ -29,12 +29,8 @@ def sightings(
     rays, noise = [], []
     for features, camera, corners in zip((query, match), cameras, pairs.T, strict=True):
         rays.append(camera.rays(features.points.take(corners, axis=0)))
-        pixels = (
-            CORNER_NOISE
-            * features.pixel_size
-            * LEVEL_SCALE ** features.levels[corners].astype(float)
-        )
-        noise.append(pixels / camera.focal)
+        scales = LEVEL_SCALE ** features.levels[corners].astype(float)
+        noise.append(CORNER_NOISE * features.pixel_size * scales / camera.focal)
     return Sightings(rays[0], rays[1], np.hypot(*noise))
 
 
@@ -71,15 +67,8 @@ def from_stereo(
     if left.image_size == right.image_size:
         one, other = map(grey, images)
         other = cv2.convertScaleAbs(other, alpha=cv2.mean(one)[0] / max(cv2.mean(other)[0], 1))
-        there, aligned, _ = cv2.calcOpticalFlowPyrLK(
-            one,
-            other,
-            here,
-            there,
-            winSize=(11, 11),
-            maxLevel=0,
-            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
-        )
+        settings = {"winSize": (11, 11), "maxLevel": 0, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
+        there, aligned, _ = cv2.calcOpticalFlowPyrLK(one, other, here, there, **settings)
         found = aligned.ravel() > 0
     noise = np.full(len(pairs), STEREO_NOISE / cameras[0].focal)
     seen = Sightings(cameras[1].rays(there), cameras[0].rays(here), noise)

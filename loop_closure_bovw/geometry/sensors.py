@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..features.front_end import FrameFeatures, image_fault
 from .camera import Camera
 
 
@@ -18,3 +19,26 @@ class Sensors:
     right_calibration: Camera | None = None
     odom_T_body: np.ndarray | None = None  # (4, 4) metres, at the image's stamp
     body_T_camera: np.ndarray | None = None  # (4, 4) metres, of the camera's optical frame
+
+
+def frame_fault(image: object, sensors: Sensors) -> str | None:
+    """Why an image cannot be used with these sensors, if so."""
+    if (fault := image_fault(image)) or not isinstance(image, np.ndarray):
+        return None if isinstance(image, FrameFeatures) else fault
+    sizes = [("image", image.shape[1::-1], sensors.calibration)]
+    if sensors.right is not None:
+        if fault := image_fault(sensors.right):
+            return f"on the right, {fault}"
+        sizes.append(("right image", sensors.right.shape[1::-1], sensors.right_calibration))
+    for name, (width, height), camera in sizes:
+        if camera is not None and camera.size != (width, height):
+            wanted = "x".join(map(str, camera.size))
+            return f"the {name} is {width}x{height}, but its calibration is for {wanted}"
+    depth = sensors.depth
+    if depth is not None and not (depth.ndim == 2 and depth.itemsize > 1 and min(depth.shape) > 2):
+        return f"the depth image is {depth.dtype} of shape {depth.shape}, not 2D uint16 or float"
+    for name in ("odom_T_body", "body_T_camera"):
+        pose = getattr(sensors, name)
+        if pose is not None and not (np.shape(pose) == (4, 4) and np.isfinite(pose).all()):
+            return f"{name} is not a 4x4 matrix of finite numbers"
+    return None

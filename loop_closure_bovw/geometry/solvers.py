@@ -148,15 +148,9 @@ def _perspective(seen: Sightings, ranges: np.ndarray) -> np.ndarray | None:
     """RANSAC only picks the inliers: its own last fit, by EPnP, goes astray on walls."""
     points, flat, plain = seen.match * ranges, _flat(seen.query), (np.eye(3), np.zeros(4))
     threshold = 2 * OUTLIER * float(seen.noise.mean())
+    settings = {"iterationsCount": 40, "reprojectionError": threshold, "flags": cv2.SOLVEPNP_AP3P}
     try:
-        *_, inliers = cv2.solvePnPRansac(
-            points,
-            flat,
-            *plain,
-            iterationsCount=40,
-            reprojectionError=threshold,
-            flags=cv2.SOLVEPNP_AP3P,
-        )
+        *_, inliers = cv2.solvePnPRansac(points, flat, *plain, **settings)
         rows = inliers.ravel()
         _, turn, shift = cv2.solvePnP(points[rows], flat[rows], *plain, flags=cv2.SOLVEPNP_SQPNP)
         return inverse(transform(cv2.Rodrigues(turn)[0], shift))

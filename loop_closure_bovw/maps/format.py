@@ -13,6 +13,7 @@ from ..features.features import Features
 from ..features.pattern import Pattern, load_pattern
 from ..geometry.camera import Camera
 from ..retrieval.vocabulary import BRANCHES, descriptor_type
+from .covisibility import Links
 from .keyframe import Frame, Keyframe
 
 APPLICATION_ID = 0x426F5657  # "BoVW"
@@ -41,14 +42,8 @@ SELECT neighbours, by_odometry, ranges, keyframes.* FROM states JOIN keyframes U
 LEFT JOIN ranges USING (id) WHERE NOT forgotten ORDER BY states.id
 """
 # What the stored features depend on.
-FIXED = (
-    "features",
-    "max_features",
-    "sift_distance",
-    "colour_brightness_bins",
-    "colour_chroma_bins",
-    "colour_bands",
-)
+FIXED: tuple[str, ...] = ("features", "max_features", "sift_distance")
+FIXED += ("colour_brightness_bins", "colour_chroma_bins", "colour_bands")
 
 Splits = tuple[np.ndarray, np.ndarray]  # see Vocabulary.splits
 
@@ -66,12 +61,8 @@ class Settings:
     @classmethod
     def from_rows(cls, rows: dict[str, str], source: object) -> "Settings":
         checked = Config().updated({name: json.loads(rows[name]) for name in FIXED})
-        learned = checked.features == "learned"
-        pattern = (
-            Pattern.from_json(rows["descriptor"], f"the descriptor in {source}")
-            if learned
-            else None
-        )
+        learned, name = checked.features == "learned", f"the descriptor in {source}"
+        pattern = Pattern.from_json(rows["descriptor"], name) if learned else None
         return cls({name: getattr(checked, name) for name in FIXED}, pattern)
 
     def rows(self) -> dict[str, str]:
@@ -87,10 +78,16 @@ class Settings:
             raise BovwError(f"{source} was made with another descriptor_file")
 
 
-def keyframe_row(keyframe: Keyframe, descriptors: np.ndarray, words: np.ndarray) -> tuple[Any, ...]:
-    frame, corners, camera = keyframe.frame, keyframe.corners, keyframe.calibration
+def keyframe_row(keyframe: Keyframe) -> tuple[Any, ...]:
+    frame, corners, camera = keyframe.frame, keyframe.features, keyframe.calibration
     arrays = (keyframe.odom_T_body, keyframe.body_T_camera, keyframe.colour)
-    arrays_too = (corners.points, corners.levels, corners.angles, words, descriptors)
+    arrays_too = (
+        corners.points,
+        corners.levels,
+        corners.angles,
+        keyframe.words,
+        corners.descriptors,
+    )
     return (
         *(frame.id, frame.position, frame.stamp_ns, frame.camera, frame.frame_id),
         *(keyframe.time_ns, keyframe.travelled),
@@ -100,8 +97,8 @@ def keyframe_row(keyframe: Keyframe, descriptors: np.ndarray, words: np.ndarray)
     )
 
 
-def read_keyframe(row: tuple[Any, ...], binary: bool) -> tuple[Keyframe, np.ndarray]:
-    """A row of SELECT_KEYFRAMES as a keyframe and its words. Raises ValueError if unsound."""
+def read_keyframe(row: tuple[Any, ...], binary: bool) -> tuple[Keyframe, Links]:
+    """A row of SELECT_KEYFRAMES as a keyframe and its links. Raises ValueError if unsound."""
     links, by_odometry, ranges, *rest = row
     number, position, stamp, camera, frame_id, time, travelled, *rest = rest
     width, height, pixel_size, upright, calibration, odometry, mounting, colour, *rest = rest
@@ -123,10 +120,10 @@ def read_keyframe(row: tuple[Any, ...], binary: bool) -> tuple[Keyframe, np.ndar
         None if mounting is None else _array(mounting, np.float64, 4, 4),
         float(travelled),
         None if colour is None else _array(colour, np.uint32, -1, 2),
-        {int(other): float(overlap) for other, overlap in json.loads(links).items()},
         bool(by_odometry),
+        words,
     )
-    return keyframe, words
+    return keyframe, {int(other): float(shared) for other, shared in json.loads(links).items()}
 
 
 def read_splits(rows: list[tuple[bytes, bytes]], binary: bool) -> Splits:

@@ -1,6 +1,6 @@
 """Frames that the detector remembers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,21 +16,24 @@ IDS_PER_SESSION = 10**9
 class Frame:
     """Which image this was."""
 
-    id: int  # session * IDS_PER_SESSION + a running number: never reused, even after a crash
+    id: int  # session * IDS_PER_SESSION + a running number: never reused, and not an age
     position: int  # in its own recording or stream, from 0
     stamp_ns: int  # untouched
     camera: str = ""
     frame_id: str = ""  # the optical frame
+    robot: str = ""
 
     @property
     def session(self) -> int:
         return self.id // IDS_PER_SESSION
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Keyframe:
+    """A frame with all that is kept of it. The map knows its age and its links."""
+
     frame: Frame
-    corners: Features  # in a map, without descriptors: the inverted file holds those
+    features: Features  # in a map, without descriptors: the inverted file holds those
     time_ns: int = 0  # the session's clock, which advances even where stamps do not
     calibration: Camera | None = None
     ranges: np.ndarray | None = None  # (N, 2) float16, see geometry.ranging
@@ -38,22 +41,20 @@ class Keyframe:
     body_T_camera: np.ndarray | None = None
     travelled: float = 0.0  # metres of odometry in this session
     colour: np.ndarray | None = None  # see features.colour
-    # Keyframes of the same surroundings by id, with the part of the features they share.
-    neighbours: dict[int, float] = field(default_factory=dict)
     ranged_by_odometry: bool = False  # rather than by depth or stereo
-    slot: int = -1  # in the inverted file
+    words: np.ndarray | None = None  # of its descriptors, until it is in a map
 
     @classmethod
     def of(
-        cls, frame: Frame, view: FrameFeatures, sensors: Sensors, time_ns: int, travelled: float
+        cls, frame: Frame, seen: FrameFeatures, sensors: Sensors, time_ns: int, travelled: float
     ) -> "Keyframe":
         odometry, mounting = (
             None if pose is None else np.array(pose, np.float64)
             for pose in (sensors.odom_T_body, sensors.body_T_camera)
         )
-        camera, colour = sensors.calibration, view.colour
+        camera, colour = sensors.calibration, seen.colour
         return cls(
-            frame, view.features, time_ns, camera, None, odometry, mounting, travelled, colour
+            frame, seen.features, time_ns, camera, None, odometry, mounting, travelled, colour
         )
 
     @property

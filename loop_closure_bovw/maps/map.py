@@ -1,21 +1,24 @@
 """The keyframes in memory, within the memory limit."""
 
 import bisect
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..config import Config
 from ..errors import BovwError
 from ..features.features import Features
+from ..features.front_end import max_descriptors
 from ..retrieval.colour_index import ColourIndex
 from ..retrieval.inverted_file import POSTINGS_PER_SPLIT, WORD_SIZE, InvertedFile
+from ..retrieval.retriever import Retriever, WordIndex
 from ..retrieval.vocabulary import BRANCHES, Vocabulary
+from .covisibility import Covisibility, Links, Redundancy
 from .keyframe import IDS_PER_SESSION, Keyframe
-from .redundancy import Redundancy
 
-MAX_NEIGHBOURS = 8
 MIN_KEYFRAMES = 8
 VISIT_KEYFRAMES = 12
 # From benchmarks/scale.py; a posting includes its share of lists and tree, a corner its range.
@@ -26,159 +29,142 @@ _BYTES_PER_BINARY, _BYTES_PER_SIFT, _BYTES_PER_CORNER, _BYTES_PER_KEYFRAME = 44,
 class Change:
     """What storing a keyframe did to the map: all that a map file has to write down."""
 
-    keyframe: Keyframe
-    descriptors: np.ndarray
-    words: np.ndarray
+    keyframe: Keyframe  # with descriptors and words
     forgotten: int | None
-    links: dict[int, dict[int, float]]  # the new neighbours of each keyframe that changed
+    links: dict[int, Links]  # of each keyframe whose links changed
 
 
-def keyframe_bytes(config: Config, stride: int) -> int:
-    """Memory for one keyframe of `stride` descriptors, everything counted."""
+class Visit(NamedTuple):
+    """When a keyframe was stored."""
+
+    age: int  # counts all keyframes in the order in which the map got them
+    session: int
+    rank: int  # among those that the session still has
+
+    def near(self, other: "Visit") -> bool:
+        """Were the two stored on one pass, within a few keyframes of each other?"""
+        return self.session == other.session and abs(self.rank - other.rank) <= VISIT_KEYFRAMES
+
+
+def keyframe_bytes(config: Config) -> int:
+    """Memory for one keyframe, everything counted."""
     posting = _BYTES_PER_SIFT if config.features == "sift" else _BYTES_PER_BINARY
-    return stride * posting + config.max_features * _BYTES_PER_CORNER + _BYTES_PER_KEYFRAME
+    corners = config.max_features * _BYTES_PER_CORNER
+    return max_descriptors(config) * posting + corners + _BYTES_PER_KEYFRAME
 
 
 class Map:
-    """Keyframes, the links between them, and their inverted file."""
+    """Keyframes, the links between them, and the retrievers that find them."""
 
-    def __init__(
-        self, config: Config, stride: int, splits: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> None:
-        """`stride` is the most descriptors of a keyframe; `splits` start the vocabulary."""
-        limit = config.memory_limit_megabytes
-        self.capacity = max(int(limit * 1e6 / keyframe_bytes(config, stride)), MIN_KEYFRAMES)
+    def __init__(self, config: Config, splits: tuple[np.ndarray, np.ndarray] | None = None) -> None:
+        """`splits` start the vocabulary."""
+        limit, stride = config.memory_limit_megabytes, max_descriptors(config)
+        self.capacity = max(int(limit * 1e6 / keyframe_bytes(config)), MIN_KEYFRAMES)
         self.capacity = min(self.capacity, 2**30 // stride)  # postings are numbered in 32 bits
-        self.keyframes: dict[int, Keyframe] = {}  # by id, oldest first
-        self.forgotten_count = 0
-        self.colours = ColourIndex()
-        self._stride = stride
-        self._order: list[int] = []  # their ids, ascending
         room = max(self.capacity * stride // POSTINGS_PER_SPLIT, len(splits[0]) if splits else 0)
         word_size = None if config.freeze_vocabulary else WORD_SIZE
+        binary = config.features != "sift"
         try:
-            self.vocabulary = Vocabulary(
-                room, config.features != "sift", config.sift_distance == "l1"
-            )
-            self.index = InvertedFile(
-                self.vocabulary, self.capacity, stride, config.scoring, word_size
-            )
+            self.vocabulary = Vocabulary(room, binary, config.sift_distance == "l1")
+            index = InvertedFile(self.vocabulary, self.capacity, stride, config.scoring, word_size)
         except MemoryError:
-            raise BovwError(
-                f"memory_limit_megabytes {limit} is more than this computer has"
-            ) from None
+            raise BovwError(f"memory_limit_megabytes {limit} exceeds the memory here") from None
         if splits:
             self.vocabulary.extend(*splits)
-        self.ids = np.zeros(self.capacity, np.int64)  # by slot
-        self._redundancy = Redundancy()
+        self.keyframes: dict[int, Keyframe] = {}  # by id, oldest first
+        self.links = Covisibility()
+        self.words, self.colours = WordIndex(index, self.capacity), ColourIndex()
+        self.forgotten_count = self.next_age = 0
+        self._retrievers: list[Retriever] = [self.words, self.colours]
+        self._stride, self._redundancy = stride, Redundancy()
+        self._ages: dict[int, int] = {}  # by id
+        self._by_age: list[int] = []
+        self._by_session: defaultdict[int, list[int]] = defaultdict(list)  # ascending ids
 
     def __len__(self) -> int:
         return len(self.keyframes)
 
-    def features(self, keyframe: Keyframe) -> Features:
+    def features(self, keyframe_id: int) -> Features:
         """A keyframe's corners with their descriptors."""
-        return keyframe.corners.described(self.index.descriptors(keyframe.slot))
+        return self.keyframes[keyframe_id].features.described(self.words.descriptors(keyframe_id))
 
-    def store(self, keyframe: Keyframe, words: np.ndarray) -> Change:
-        """Add a new keyframe, linked both ways to its `neighbours`, and grow the vocabulary."""
-        descriptors, links = keyframe.corners.descriptors, keyframe.neighbours
-        keyframe.neighbours = {}
-        touched = {keyframe.id}
+    def described(self, number: int | None) -> Keyframe | None:
+        """A keyframe with its descriptors, if the map has it."""
+        if number is None or number not in self.keyframes:
+            return None
+        return replace(self.keyframes[number], features=self.features(number))
+
+    def age(self, keyframe_id: int) -> int:
+        """Lower for a keyframe that the map got earlier."""
+        return self._ages[keyframe_id]
+
+    def visit(self, keyframe_id: int) -> Visit:
+        """A forgotten keyframe has the rank of the one before it."""
+        session = keyframe_id // IDS_PER_SESSION
+        rank = bisect.bisect(self._by_session.get(session, ()), keyframe_id)
+        return Visit(self._ages.get(keyframe_id, -1), session, rank)
+
+    def since(self, keyframe_id: int) -> list[int]:
+        """Up to three keyframes from the way between this one and now."""
+        first = bisect.bisect(self._by_age, self.age(keyframe_id), key=self.age)
+        between = len(self) - first
+        picks = {first + between * quarter // 4 for quarter in (1, 2, 3) if between}
+        return [self._by_age[pick] for pick in sorted(picks)]
+
+    def add(self, keyframe: Keyframe, links: Links) -> Change:
+        """Store a keyframe that has its words, link it to others, and grow the vocabulary."""
         # Linked before anything is forgotten, so that it inherits the links of a lost neighbour.
-        self.keyframes[keyframe.id] = keyframe
-        for other, overlap in links.items():
-            if other in self.keyframes:
-                touched |= self._link(keyframe, self.keyframes[other], overlap)
-        lost = None
-        if len(self) > self.capacity:
+        self.links[keyframe.id], lost = {}, None
+        touched = self.links.link(keyframe.id, links.items())
+        if len(self) == self.capacity:
             self._rank(touched - {keyframe.id})
-            lost = self.keyframes[self._redundancy.pop()]
-            touched = (touched | self._forget(lost)) - {lost.id}
-        self._index(keyframe, lost.slot if lost else len(self) - 1, words)
-        self.index.split_full(words)
+            lost = self._redundancy.pop()
+            touched = (touched | self._forget(lost)) - {lost}
+        self._enter(keyframe)
+        self.words.grow(keyframe)
         self._rank(touched)
-        changed = {n: dict(self.keyframes[n].neighbours) for n in touched}
-        return Change(keyframe, descriptors, words, lost.id if lost else None, changed)
+        return Change(keyframe, lost, {n: dict(self.links[n]) for n in touched})
 
-    def restore(self, stored: Iterable[tuple[Keyframe, np.ndarray]]) -> None:
-        """Fill an empty map with keyframes and the words they once had, oldest first.
+    def update(self, keyframe: Keyframe) -> None:
+        """Put a record in the place of the one with its id. The features stay as they are."""
+        features = self.keyframes[keyframe.id].features
+        self.keyframes[keyframe.id] = replace(keyframe, features=features)
+
+    def restore(self, stored: Iterable[tuple[Keyframe, Links]]) -> None:
+        """Fill an empty map with keyframes that have the words they once had, oldest first.
 
         Raises ValueError for what no map can have held, since kernels check no bounds.
         """
         nodes = 1 + self.vocabulary.split_count * BRANCHES
-        for keyframe, words in stored:
+        for keyframe, self.links[keyframe.id] in stored:
+            words = np.asarray(keyframe.words)
             if words.max() >= nodes or len(words) > self._stride or len(self) == self.capacity:
                 raise ValueError(f"keyframe {keyframe.id} does not fit the vocabulary")
-            self.keyframes[keyframe.id] = keyframe
-            words = self.vocabulary.words(keyframe.corners.descriptors, words)
-            self._index(keyframe, len(self) - 1, words)
-        for number, keyframe in self.keyframes.items():
-            for other in keyframe.neighbours:
-                if other == number or number not in self.keyframes.get(other, keyframe).neighbours:
-                    raise ValueError(f"the links of keyframe {number} are unsound")
-        self._rank(set(self.keyframes))
+            words = self.vocabulary.words(keyframe.features.descriptors, words)
+            self._enter(replace(keyframe, words=words))
+        for number, links in self.links.items():
+            if number in links or any(number not in self.links.get(other, ()) for other in links):
+                raise ValueError(f"the links of keyframe {number} are unsound")
+        self._rank(self.keyframes)
 
-    def around(self, start: int, hops: int) -> list[tuple[int, int]]:
-        """The ids within so many links of a keyframe, nearest first, each with its distance."""
-        keyframes = self.keyframes
-        found = [(start, 0)] if start in keyframes else []
-        seen = {start}
-        for number, hop in found:  # which grows meanwhile
-            if hop < hops:
-                for other in keyframes[number].neighbours:
-                    if other not in seen:
-                        seen.add(other)
-                        found.append((other, hop + 1))
-        return found
+    def _enter(self, keyframe: Keyframe) -> None:
+        for retriever in self._retrievers:
+            retriever.add(keyframe)
+        bare = keyframe.features.described(self.vocabulary.centres[:0])
+        self.keyframes[keyframe.id] = replace(keyframe, features=bare, words=None)
+        self._ages[keyframe.id], self.next_age = self.next_age, self.next_age + 1
+        self._by_age.append(keyframe.id)
+        bisect.insort(self._by_session[keyframe.frame.session], keyframe.id)
 
-    def same_visit(self, a: int, b: int) -> bool:
-        """Were these two keyframes stored within a few of each other?"""
-        apart = bisect.bisect(self._order, a) - bisect.bisect(self._order, b)
-        return abs(apart) <= VISIT_KEYFRAMES and a // IDS_PER_SESSION == b // IDS_PER_SESSION
-
-    def since(self, keyframe: Keyframe) -> list[Keyframe]:
-        """Up to three keyframes from the way between this one and now."""
-        first = bisect.bisect(self._order, keyframe.id)
-        between = len(self._order) - first
-        picks = {first + between * quarter // 4 for quarter in (1, 2, 3) if between}
-        return [self.keyframes[self._order[pick]] for pick in sorted(picks)]
-
-    def _index(self, keyframe: Keyframe, slot: int, words: np.ndarray) -> None:
-        descriptors = keyframe.corners.descriptors
-        self.index.add(slot, descriptors, words)
-        if keyframe.colour is not None:
-            self.colours.add(keyframe.id, keyframe.colour)
-        self._order.append(keyframe.id)
-        self.ids[slot], keyframe.slot = keyframe.id, slot
-        keyframe.corners = keyframe.corners.described(self.vocabulary.centres[:0])
-
-    def _link(self, a: Keyframe, b: Keyframe, overlap: float) -> set[int]:
-        """Returns the ids whose links changed. A keyframe with too many drops its weakest."""
-        a.neighbours[b.id] = b.neighbours[a.id] = max(overlap, a.neighbours.get(b.id, 0))
-        touched = {a.id, b.id}
-        for end in (a, b):
-            if len(end.neighbours) > MAX_NEIGHBOURS:
-                _, weakest = min((shared, number) for number, shared in end.neighbours.items())
-                del end.neighbours[weakest], self.keyframes[weakest].neighbours[end.id]
-                touched.add(weakest)
-        return touched
-
-    def _forget(self, lost: Keyframe) -> set[int]:
-        """Its nearest neighbour takes over its links, weakened, so gaps do not keep widening."""
-        self.index.remove(lost.slot)
-        if lost.colour is not None:
-            self.colours.remove(lost.id, lost.colour)
-        del self.keyframes[lost.id], self._order[bisect.bisect_left(self._order, lost.id)]
+    def _forget(self, number: int) -> set[int]:
+        lost, (age, session, rank) = self.keyframes.pop(number), self.visit(number)
+        for retriever in self._retrievers:
+            retriever.remove(lost)
+        del self._by_age[bisect.bisect_left(self._by_age, age, key=self.age)]
+        del self._by_session[session][rank - 1], self._ages[number]
         self.forgotten_count += 1
-        links = sorted(((shared, n) for n, shared in lost.neighbours.items()), reverse=True)
-        touched = set(lost.neighbours)
-        for number in touched:
-            del self.keyframes[number].neighbours[lost.id]
-        for shared, number in links[1:]:
-            heir = self.keyframes[links[0][1]]
-            touched |= self._link(heir, self.keyframes[number], shared * links[0][0])
-        return touched
+        return self.links.remove(number)
 
-    def _rank(self, numbers: set[int]) -> None:
+    def _rank(self, numbers: Iterable[int]) -> None:
         for number in numbers:
-            self._redundancy.rank(self.keyframes[number])
+            self._redundancy.rank(number, self.age(number), self.links[number])

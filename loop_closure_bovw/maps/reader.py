@@ -6,10 +6,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..errors import BovwError
 from . import format as fmt
+from .covisibility import Links
 from .keyframe import IDS_PER_SESSION, Keyframe
 
 LOCK_WAIT_SECONDS = 60.0
@@ -37,8 +36,8 @@ class MapReader:
         rows = self._connection.execute("SELECT words, centres FROM splits ORDER BY first")
         return fmt.read_splits(rows.fetchall(), self._binary)
 
-    def keyframes(self) -> Iterator[tuple[Keyframe, np.ndarray]]:
-        """Those not forgotten, oldest first, each with the words it had when it was stored."""
+    def keyframes(self) -> Iterator[tuple[Keyframe, Links]]:
+        """Those not forgotten, oldest first, each with its links."""
         for row in self._connection.execute(fmt.SELECT_KEYFRAMES):
             yield fmt.read_keyframe(row, self._binary)
 

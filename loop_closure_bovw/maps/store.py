@@ -4,15 +4,13 @@ import logging
 import math
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
 
 from ..config import Config
 from ..errors import BovwError
-from ..features.front_end import make_extractor
 from . import writer
+from .covisibility import Links
 from .format import Settings, Splits
 from .keyframe import Keyframe
 from .map import Change, Map, keyframe_bytes
@@ -42,7 +40,7 @@ class MapStore:
         if config.localise_only and path is None:
             raise BovwError("localise_only needs a map_file")
         if path is None or not (path.exists() or config.localise_only):
-            self._start(self._starting_vocabulary())
+            self.map = Map(config, self._starting_vocabulary())
             if path is None:
                 return
             writer.create_map(path, self.settings, self._content())
@@ -58,15 +56,10 @@ class MapStore:
             raise
 
     @property
-    def write_error(self) -> str | None:
-        """Why the map file has stopped growing, if it has."""
-        return self._writer.error if self._writer else None
-
-    @property
     def status(self) -> MapStatus:
         known = self.map
         sizes = len(known), known.capacity, known.forgotten_count, known.vocabulary.word_count
-        return MapStatus(*sizes, self.write_error)
+        return MapStatus(*sizes, self._writer.error if self._writer else None)
 
     def begin_session(self) -> int:
         """A number no session of this map has had. It is on disk before any id is made from it."""
@@ -76,15 +69,16 @@ class MapStore:
             self._writer.flush()
         return self._sessions[-1]
 
-    def store(self, keyframe: Keyframe, words: np.ndarray, ranged: Keyframe | None) -> int | None:
+    def add(self, keyframe: Keyframe, links: Links, ranged: Keyframe | None) -> int | None:
         """Add a keyframe; `ranged` is another whose ranges changed. Returns the id it displaced."""
         splits = self.map.vocabulary.split_count
-        change = self.map.store(keyframe, words)
+        if ranged:
+            self.map.update(ranged)
+        change = self.map.add(keyframe, links)
         if self._writer:
             grown = writer.split_statements(splits, self.map.vocabulary.splits(splits))
-            self._writer.write(
-                grown + writer.change_statements(change) + writer.range_statements(ranged)
-            )
+            stored = writer.change_statements(change) + writer.range_statements(ranged)
+            self._writer.write(grown + stored)
         if change.forgotten is not None and self.map.forgotten_count == 1:
             log.warning(
                 "memory_limit_megabytes %g is reached at %d keyframes: from now on the most "
@@ -97,7 +91,7 @@ class MapStore:
     def save_copy(self, path: Path) -> None:
         if self._writer:
             self._writer.flush()
-        if self._writer and self._finish.alive and not self.write_error:
+        if self._writer and self._finish.alive and not self._writer.error:
             self._writer.copy_to(path.expanduser())
         else:
             writer.create_map(path.expanduser(), self.settings, self._content())
@@ -105,8 +99,8 @@ class MapStore:
     def close(self) -> None:
         if self._writer and self._finish.alive:
             self._finish()
-            if self.write_error:
-                raise BovwError(self.write_error)
+            if self._writer.error:
+                raise BovwError(self._writer.error)
 
     def _adopt_settings(self, file: MapReader) -> None:
         """A file brings its own descriptor, so that it outlives a change of the shipped one."""
@@ -122,27 +116,21 @@ class MapStore:
             self._adopt_settings(file)
             return file.splits()
 
-    def _start(self, splits: Splits | None) -> None:
-        self.extractor = make_extractor(self._config, self.settings.pattern)
-        self.map = Map(self._config, self.extractor.max_descriptors, splits)
-
     def _load(self, file: MapReader) -> None:
         self._adopt_settings(file)
-        self._start(file.splits())
+        self.map = Map(self._config, file.splits())
         if file.keyframe_count > self.map.capacity:
-            each = keyframe_bytes(self._config, self.extractor.max_descriptors)
-            needed = math.ceil(file.keyframe_count * each / 1e6)
+            needed = math.ceil(file.keyframe_count * keyframe_bytes(self._config) / 1e6)
             raise BovwError(f"{file.path} needs memory_limit_megabytes of at least {needed}")
         self.map.restore(file.keyframes())
-        self._sessions = sorted(
-            {*file.sessions, *(k.frame.session for k in self.map.keyframes.values())}
-        )
+        used = {keyframe.frame.session for keyframe in self.map.keyframes.values()}
+        self._sessions = sorted({*file.sessions, *used})
 
     def _content(self) -> Iterator[list[writer.Statement]]:
         yield from map(writer.session_statements, self._sessions)
         yield writer.split_statements(0, self.map.vocabulary.splits())
-        for keyframe in self.map.keyframes.values():
-            descriptors = self.map.index.descriptors(keyframe.slot)
-            words = self.map.vocabulary.words(descriptors)
-            links = {keyframe.id: keyframe.neighbours}
-            yield writer.change_statements(Change(keyframe, descriptors, words, None, links))
+        for number, keyframe in self.map.keyframes.items():
+            features, links = self.map.features(number), {number: self.map.links[number]}
+            words = self.map.vocabulary.words(features.descriptors)
+            whole = replace(keyframe, features=features, words=words)
+            yield writer.change_statements(Change(whole, None, links))

@@ -36,7 +36,7 @@ def split_statements(first: int, splits: fmt.Splits) -> list[Statement]:
 
 
 def change_statements(change: Change) -> list[Statement]:
-    row = fmt.keyframe_row(change.keyframe, change.descriptors, change.words)
+    row = fmt.keyframe_row(change.keyframe)
     states = [(number, 0, json.dumps(links)) for number, links in change.links.items()]
     states += [] if change.forgotten is None else [(change.forgotten, 1, "{}")]
     return [

@@ -10,8 +10,8 @@ from ..config import Config
 from ..features.colour import REFERENCE_BINS, colour_distance, colour_signature, fused_distance
 from ..features.features import Features
 from ..features.front_end import FrameFeatures, FrontEnd, make_extractor
+from ..geometry.evidence import homography_inliers
 from ..geometry.matching import Matcher
-from ..geometry.verification import homography_inliers
 
 LINK = 0.5  # images at most this far apart are in one group
 HALFWAY_INLIERS = 12  # of a homography, at which the feature distance is 0.5
@@ -44,14 +44,9 @@ def single_linkage(count: int, distances: Distances, link: float = LINK) -> np.n
 
 def photo_views(images: Iterable[np.ndarray], config: Config) -> list[FrameFeatures]:
     """With colour at the reference binning."""
-    extractor = make_extractor(config)
-    return [
-        replace(
-            FrontEnd(config, extractor).extract(image, 0),
-            colour=colour_signature(image, REFERENCE_BINS, PHOTO_SAMPLES),
-        )
-        for image in images
-    ]
+    front_end = FrontEnd(config, make_extractor(config))
+    seen = ((front_end.look(image, 0)[0], image) for image in images)
+    return [replace(f, colour=colour_signature(i, REFERENCE_BINS, PHOTO_SAMPLES)) for f, i in seen]
 
 
 def odd_ones_out(

@@ -13,7 +13,7 @@ import numpy as np
 from ..maps.keyframe import IDS_PER_SESSION, Frame
 from ..maps.pictures import few_lines
 from ..outcome import Outcome
-from ..retrieval.candidates import Scores
+from ..retrieval.retriever import Scores
 
 MATRIX = 512  # cells across, at most
 NEAR_MISS = 0.02  # confidence

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ..config import Config
 from ..detector import LoopDetector
-from ..features.front_end import make_extractor
 from ..maps import writer
 from ..maps.map import keyframe_bytes
 from ..maps.reader import read_map
@@ -23,7 +22,7 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[list[Loop], list[tuple[Path
             file.settings.require(settings, path)
             total += file.keyframe_count
     config = Config().updated(settings.values)
-    needed = keyframe_bytes(config, make_extractor(config).max_descriptors) * (total + 1) / 1e6
+    needed = keyframe_bytes(config) * (total + 1) / 1e6
     sessions: list[tuple[Path, int]] = []
     loops, source = [], {}
     with writer.new_file(out) as scratch:
@@ -38,7 +37,7 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[list[Loop], list[tuple[Path
                     ):
                         if keyframe.frame.session != current:
                             current = keyframe.frame.session
-                            detector.new_session()
+                            detector.new_session(keyframe.frame.robot)
                             source[len(sessions)] = number
                             sessions.append((path, current))
                         loop = detector.adopt(keyframe).loop

@@ -22,6 +22,7 @@ from .thumbnails import Thumbnails
 
 TILE = (160, 120)
 ACROSS, MAX_ROWS = 8, 120
+FONT, BLACK, WHITE = cv2.FONT_HERSHEY_SIMPLEX, (0, 0, 0), (255, 255, 255)
 
 
 def places(recording: Recording, config: Config, out: Path, link: float) -> tuple[int, int]:
@@ -36,10 +37,10 @@ def places(recording: Recording, config: Config, out: Path, link: float) -> tupl
         for frame, outcome in play(detector, [recording]):
             if outcome.stored and not isinstance(frame.image, BovwError):
                 thumbnails.add(outcome.frame.id, frame.image)
-        keyframes = list(detector.atlas.map.keyframes.values())
+        keyframes = list(detector.store.map.keyframes.values())
         if not keyframes:
             raise BovwError(f"{recording.path} has no frame with features")
-        groups = single_linkage(len(keyframes), _distances(detector.atlas.map, config), link)
+        groups = single_linkage(len(keyframes), _distances(detector.store.map, config), link)
         members: list[list[Keyframe]] = [[] for _ in range(groups.max() + 1)]
         with (out / "places.csv").open("w") as file:
             rows = csv.writer(file, lineterminator="\n")
@@ -54,14 +55,12 @@ def places(recording: Recording, config: Config, out: Path, link: float) -> tupl
 
 
 def _distances(known: Map, config: Config) -> dict[tuple[int, int], float]:
-    rows = {number: row for row, number in enumerate(known.keyframes)}
-    links = [
-        (a, known.keyframes[n]) for a in known.keyframes.values() for n in a.neighbours if n < a.id
-    ]
+    held, rows = known.keyframes, {number: row for row, number in enumerate(known.keyframes)}
+    links = [(a, held[n]) for a in held.values() for n in known.links[a.id] if n < a.id]
     return {
         (rows[a.id], rows[b.id]): fused_distance(
             colour_distance(a.colour, b.colour),
-            feature_distance(known.features(a), known.features(b), config),
+            feature_distance(known.features(a.id), known.features(b.id), config),
             config.colour_weight,
         )
         for a, b in progress(links, len(links), "comparing", "pair")
@@ -76,32 +75,13 @@ def _contact_sheet(members: list[list[Keyframe]], thumbnails: Thumbnails) -> np.
     for row, place in enumerate(shown):
         top, held = row * (height + 6), members[place]
         for line, text in enumerate((f"place {place}", f"keyframes: {len(held)}")):
-            cv2.putText(
-                sheet,
-                text,
-                (8, top + 50 + 26 * line),
-                cv2.FONT_HERSHEY_SIMPLEX,
-                0.55,
-                (0, 0, 0),
-                1,
-                cv2.LINE_AA,
-            )
-        for column, pick in enumerate(
-            np.linspace(0, len(held) - 1, min(len(held), ACROSS)).astype(int), 1
-        ):
-            if thumbnail := thumbnails.get(held[pick].id):
+            cv2.putText(sheet, text, (8, top + 50 + 26 * line), FONT, 0.55, BLACK, 1, cv2.LINE_AA)
+        picks = np.linspace(0, len(held) - 1, min(len(held), ACROSS)).astype(int)
+        for column, keyframe in enumerate((held[pick] for pick in picks), 1):
+            if thumbnail := thumbnails.get(keyframe.id):
                 tile = cv2.resize(thumbnail.pixels(), TILE, interpolation=cv2.INTER_AREA)
-                for colour, weight in (((0, 0, 0), 3), ((255, 255, 255), 1)):
-                    label = str(held[pick].frame.position)
-                    cv2.putText(
-                        tile,
-                        label,
-                        (4, 16),
-                        cv2.FONT_HERSHEY_SIMPLEX,
-                        0.5,
-                        colour,
-                        weight,
-                        cv2.LINE_AA,
-                    )
+                label = str(keyframe.frame.position)
+                for colour, weight in ((BLACK, 3), (WHITE, 1)):
+                    cv2.putText(tile, label, (4, 16), FONT, 0.5, colour, weight, cv2.LINE_AA)
                 sheet[top : top + height, column * (width + 2) :][:, :width] = tile
     return sheet

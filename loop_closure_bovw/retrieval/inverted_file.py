@@ -46,9 +46,7 @@ class InvertedFile:
         """Put at most `stride` descriptors, with their current words, into an empty slot."""
         first = slot * self._stride
         self._account(words, -1)
-        self._postings.add(
-            words, np.arange(first, first + len(words), dtype=np.uint32), descriptors
-        )
+        self._postings.add(words, first + np.arange(len(words), dtype=np.uint32), descriptors)
         self._account(words, +1)
         self._sizes[slot] = len(descriptors)
         self.keyframe_count += 1
@@ -84,26 +82,15 @@ class InvertedFile:
             return np.empty(0, np.int64), np.empty(0)
         if self._exact:
             distinct, counts = np.unique(words, return_counts=True)
-            slots, cosine, l2 = self._exact.distances(
-                counts / len(words),
-                *self._holders(distinct),
-                self._sizes,
-                self.keyframe_count,
-            )
+            held = *self._holders(distinct), self._sizes, self.keyframe_count
+            slots, cosine, l2 = self._exact.distances(counts / len(words), *held)
             return slots, 1 - cosine if self._scoring == "cosine" else 1 / (1 + l2)
         # N + 1 counts the query, so that a map of one keyframe can be searched.
         most = np.log(self.keyframe_count + 1)
         idf = 1 - np.log(np.maximum(self._postings.table.take(words, 0)[:, KEYFRAMES], 1.0)) / most
-        slots = weighted_votes(
-            descriptors,
-            idf,
-            *self._postings.blocks(words, STOP_WORD_SIZE),
-            self._postings.descriptors,
-            self._postings.owners,
-            self._stride,
-            self.vocabulary.l1,
-            self._totals,
-        )
+        lists = self._postings.blocks(words, STOP_WORD_SIZE)
+        cells = self._postings.descriptors, self._postings.owners, self._stride
+        slots = weighted_votes(descriptors, idf, *lists, *cells, self.vocabulary.l1, self._totals)
         scores = self._totals[slots] / np.sqrt(self._sizes[slots] * len(words))
         self._totals[slots] = 0
         return slots, scores

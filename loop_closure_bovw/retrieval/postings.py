@@ -30,9 +30,8 @@ class Postings:
 
     def add(self, words: np.ndarray, owners: np.ndarray, descriptors: np.ndarray) -> None:
         """Append postings, each to the list of its word. Words and owners are (D,) uint32."""
-        cells = _append(
-            self.table, self._before, self._pool, self.owners, words, owners, self._stride
-        )
+        lists = self.table, self._before, self._pool, self.owners
+        cells = _append(*lists, words, owners, self._stride)
         _store(cells, owners, descriptors, self.cell_of, self.descriptors)
 
     def blocks(self, words: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:

@@ -35,11 +35,8 @@ def weighted_votes(
     """
     voted = np.empty(min(len(blocks) * BLOCK, len(totals)), np.uint32)
     longest = counts.max() + BLOCK
-    near, slots, votes = (
-        np.empty(longest, np.int64),
-        np.empty(longest, np.uint32),
-        np.empty(longest),
-    )
+    near, slots = np.empty(longest, np.int64), np.empty(longest, np.uint32)
+    votes = np.empty(longest)
     count = position = 0
     for row in range(len(query)):
         found = 0

@@ -11,6 +11,7 @@ from loop_closure_bovw.features.colour import (
     colour_signature,
     fused_distance,
 )
+from loop_closure_bovw.maps.keyframe import Frame, Keyframe
 from loop_closure_bovw.retrieval.colour_index import ColourIndex
 
 
@@ -45,10 +46,14 @@ def test_a_grey_image_has_no_signature_and_leaves_the_feature_distance_alone():
 
 
 def test_the_index_finds_a_shifted_view_until_it_is_removed():
-    index, signatures = ColourIndex(), [colour_signature(picture(n), (6, 64, 4)) for n in range(30)]
-    for number, signature in enumerate(signatures):
-        index.add(number, signature)
-    query = colour_signature(picture(7)[:, 15:], (6, 64, 4))
-    assert index.alike(query)[0] == 7
-    index.remove(7, signatures[7])
-    assert 7 not in index.alike(query)
+    def keyframe(number, image):
+        return Keyframe(Frame(number, 0, 0), None, colour=colour_signature(image, (6, 64, 4)))
+
+    index, keyframes = ColourIndex(), [keyframe(n, picture(n)) for n in range(30)]
+    for each in keyframes:
+        index.add(each)
+    query = keyframe(99, picture(7)[:, 15:])
+    assert index.search(query).best()[0][1] == 7
+    assert 7 not in index.search(query, {7}).ids
+    index.remove(keyframes[7])
+    assert 7 not in index.search(query).ids

@@ -75,7 +75,7 @@ def test_oriented_descriptors_survive_a_turn(quarters):
     centre, found = np.array([[50, 50]], np.float32), []
     for view in (image, np.rot90(image, -quarters).copy()):
         measured = np.empty((2, len(describer.pattern.boxes)), np.uint16)
-        angle = describer.survey(view, centre, np.array([[0, 1]]), measured)
+        angle = describer.measure_both(view, centre, np.array([[0, 1]]), measured)
         assert (measured[0] == describer.measure(view, centre, angle * 0)).all()
         assert (measured[1] == describer.measure(view, centre, angle)).all()
         found.append((int(angle[0]), describer.bits(measured[1:])))

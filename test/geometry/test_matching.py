@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from support import SMALL, camera_poses, features_of, picture, street
 
 from loop_closure_bovw import Config
+from loop_closure_bovw.geometry.evidence import fit_views
 from loop_closure_bovw.geometry.matching import FLANN_FROM, Matcher
 from loop_closure_bovw.geometry.pose import moved_by
 from loop_closure_bovw.geometry.two_view import fit_two_views, is_regular
-from loop_closure_bovw.geometry.verification import verify
 
 
 def evidence(a, b):
-    return verify(features_of(a), features_of(b), (SMALL, SMALL), lambda: ([], []), Config())
+    return fit_views(features_of(a), features_of(b), (SMALL, SMALL), Config())[0]
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 70), st.integers(2, 70), st.floats(0.5, 1))

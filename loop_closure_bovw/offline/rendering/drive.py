@@ -30,9 +30,8 @@ def block(seed: int = 0, camera: Camera = CAMERA) -> Scene:
             ends = (np.linspace(-half, half, count + 1) * 1j + half) * 1j**quarter
             for a, b in itertools.pairwise(ends):
                 number = next(seeds)
-                panels.append(
-                    wall((a.real, a.imag), (b.real, b.imag), 4 + number * 7 % 3, facade(number))
-                )
+                height = 4 + number * 7 % 3
+                panels.append(wall((a.real, a.imag), (b.real, b.imag), height, facade(number)))
     return Scene(panels, camera)
 
 
@@ -41,10 +40,8 @@ def laps(count: float, frames_per_lap: int = 100) -> list[np.ndarray]:
     poses = []
     for frame in range(round(count * frames_per_lap)):
         angle = 2 * np.pi * frame / frames_per_lap
-        radius, heading = (
-            9 + 0.4 * np.sin(1.5 * angle + 1),
-            angle + np.pi / 2 + 0.05 * np.sin(2.5 * angle),
-        )
+        radius = 9 + 0.4 * np.sin(1.5 * angle + 1)
+        heading = angle + np.pi / 2 + 0.05 * np.sin(2.5 * angle)
         place = [radius * np.cos(angle), radius * np.sin(angle), 0]
         poses.append(from_numbers([*place, 0, 0, np.sin(heading / 2), np.cos(heading / 2)]))
     return poses
@@ -61,12 +58,8 @@ def drifted(
     for before, after in itertools.pairwise(poses):
         step = inverse(before) @ after
         bias = np.append(np.zeros(3), up @ after[:3, :3])  # about the world's vertical
-        error = (
-            per_metre
-            * np.linalg.norm(step[:3, 3])
-            * (bias + rng.normal(0, (1, 1, 1, 0.2, 0.2, 0.2)))
-        )
-        way.append(moved_by(way[-1] @ step, error))
+        error = bias + rng.normal(0, (1, 1, 1, 0.2, 0.2, 0.2))
+        way.append(moved_by(way[-1] @ step, per_metre * np.linalg.norm(step[:3, 3]) * error))
     return way
 
 
@@ -80,9 +73,8 @@ def write_bag(
         return store.types[kind.replace("/", "/msg/")](*values)
 
     def header(stamp: int, frame: str) -> Any:
-        return make(
-            "std_msgs/Header", make("builtin_interfaces/Time", *divmod(stamp, 10**9)), frame
-        )
+        time = make("builtin_interfaces/Time", *divmod(stamp, 10**9))
+        return make("std_msgs/Header", time, frame)
 
     def rigid(kind: str, vector: str, matrix: np.ndarray) -> Any:
         numbers = to_numbers(matrix)
@@ -90,9 +82,8 @@ def write_bag(
         return make(f"geometry_msgs/{kind}", place, make("geometry_msgs/Quaternion", *numbers[3:]))
 
     camera, zero = scene.camera, make("geometry_msgs/Vector3", 0, 0, 0)
-    still = make(
-        "geometry_msgs/TwistWithCovariance", make("geometry_msgs/Twist", zero, zero), np.zeros(36)
-    )
+    twist = make("geometry_msgs/Twist", zero, zero)
+    still = make("geometry_msgs/TwistWithCovariance", twist, np.zeros(36))
     matrices = camera.matrix.ravel(), np.eye(3).ravel(), np.c_[camera.matrix, np.zeros(3)].ravel()
     lens = camera.model, np.array(camera.distortion or [0.0] * 5), *matrices
     whole = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
@@ -104,27 +95,17 @@ def write_bag(
                 connections[topic] = bag.add_connection(topic, message.__msgtype__, typestore=store)
             bag.write(connections[topic], stamp, store.serialize_cdr(message, message.__msgtype__))
 
-        mounting = rigid("Transform", "Vector3", BODY_T_CAMERA)
-        link = make(
-            "geometry_msgs/TransformStamped", header(START_NS, "base_link"), "camera", mounting
-        )
+        mounting, body = rigid("Transform", "Vector3", BODY_T_CAMERA), header(START_NS, "base_link")
+        link = make("geometry_msgs/TransformStamped", body, "camera", mounting)
         write("/tf_static", START_NS, make("tf2_msgs/TFMessage", [link]))
         for frame, (truth, believed) in enumerate(zip(poses, odometry, strict=True)):
-            stamp = START_NS + frame * PERIOD_NS
-            pose = make(
-                "geometry_msgs/PoseWithCovariance", rigid("Pose", "Point", believed), np.zeros(36)
-            )
-            write(
-                "/odom",
-                stamp,
-                make("nav_msgs/Odometry", header(stamp, "odom"), "base_link", pose, still),
-            )
+            stamp, pose = START_NS + frame * PERIOD_NS, rigid("Pose", "Point", believed)
+            pose = make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
+            moving = make("nav_msgs/Odometry", header(stamp, "odom"), "base_link", pose, still)
+            write("/odom", stamp, moving)
             optical = header(stamp, "camera")
             info = make("sensor_msgs/CameraInfo", optical, *camera.size[::-1], *lens, 0, 0, whole)
             write("/camera_info", stamp, info)
             jpeg = cv2.imencode(".jpg", scene.render(truth @ BODY_T_CAMERA)[0])[1].ravel()
-            write(
-                "/image/compressed",
-                stamp,
-                make("sensor_msgs/CompressedImage", optical, "jpeg", jpeg),
-            )
+            image = make("sensor_msgs/CompressedImage", optical, "jpeg", jpeg)
+            write("/image/compressed", stamp, image)

@@ -56,9 +56,8 @@ class Scene:
         texels = SIDE / np.linalg.norm(right, axis=1) / self.camera.focal
         spots, depth = _cast(self._rays, solve, texels)
         shape = self.camera.size[::-1]
-        image = cv2.remap(
-            self._atlas, spots.reshape(*shape, 2), None, cv2.INTER_LINEAR, borderValue=SKY
-        )
+        spots = spots.reshape(*shape, 2)
+        image = cv2.remap(self._atlas, spots, None, cv2.INTER_LINEAR, borderValue=SKY)
         return image, depth.reshape(shape)
 
 

@@ -20,10 +20,8 @@ def facade(seed: int) -> np.ndarray:
             width, height = (size * rng.uniform(0.4, 1.2, 2)).astype(int).tolist()
             cv2.rectangle(image, (x - width // 2, y - height // 2, width, height), colour, -1)
         elif shape < 0.8:
-            corners = ((x, y) + rng.normal(0, size / 2, (int(rng.integers(3, 6)), 2))).astype(
-                np.int32
-            )
-            cv2.fillPoly(image, [corners], colour, cv2.LINE_AA)
+            corners = (x, y) + rng.normal(0, size / 2, (int(rng.integers(3, 6)), 2))
+            cv2.fillPoly(image, [corners.astype(np.int32)], colour, cv2.LINE_AA)
         else:
             stroke = ((x, y) + rng.normal(0, 7, (7, 2)).cumsum(axis=0)).astype(np.int32)
             cv2.polylines(image, [stroke], False, colour, 2, cv2.LINE_AA)

@@ -50,9 +50,8 @@ def write_report(
     parts = {name: (_HERE / f"report.{name}").read_text(encoding="utf-8") for name in ("css", "js")}
     parts["run"] = _json(run)
     page = (_HERE / "report.html").read_text(encoding="utf-8")
-    path.write_text(
-        re.sub(r"/\*(css|js|run)\*/", lambda slot: parts[slot[1]], page), encoding="utf-8"
-    )
+    page = re.sub(r"/\*(css|js|run)\*/", lambda slot: parts[slot[1]], page)
+    path.write_text(page, encoding="utf-8")
 
 
 def add_truth(path: Path, score: Score, positions: dict[int, np.ndarray] | None) -> None:
@@ -65,9 +64,8 @@ def add_truth(path: Path, score: Score, positions: dict[int, np.ndarray] | None)
         "places": _places(positions or {}),
     }
     slot = r'(<script id="truth" type="application/json">)[^<]*'
-    page = re.sub(
-        slot, lambda found: found[1] + _json(truth), path.read_text(encoding="utf-8"), count=1
-    )
+    page = path.read_text(encoding="utf-8")
+    page = re.sub(slot, lambda found: found[1] + _json(truth), page, count=1)
     path.write_text(page, encoding="utf-8")
 
 
@@ -106,11 +104,8 @@ def _pictures(
     kept = [pair for pair in pairs if pair.points is not None]
     for row in np.random.default_rng(0).permutation(len(kept)):
         pair = kept[row]
-        ends = {
-            n: thumbnail
-            for n in (pair.query, pair.match)
-            if n is not None and (thumbnail := thumbnails.get(n))
-        }
+        frames = (n for n in (pair.query, pair.match) if n is not None)
+        ends = {n: thumbnail for n in frames if (thumbnail := thumbnails.get(n))}
         room -= sum(len(thumbnail.jpeg) for n, thumbnail in ends.items() if n not in pictures)
         if room < 0:
             break

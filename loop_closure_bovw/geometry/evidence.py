@@ -1,21 +1,21 @@
 """What geometry says about two views: how many matches hold, and how much they prove."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
 
 from ..config import Config
 from ..features.features import Features
-from ..kernels.compiling import inlined, kernel
+from ..kernels.compiling import kernel
 from ..kernels.distance import distance
 from .camera import Camera
 from .matching import Matcher
 from .two_view import MIN_FORWARD, fit_homography, fit_two_views
 
-GLANCE = 0.4  # of the features, matched at a sixth of the cost of all
-MIN_GLIMPSED = 0.025  # matches per corner; revisits that convince on their own have far more
+PREFILTER = 0.4  # of the features, matched at a sixth of the cost of all
+CHANCE = 0.025  # matches per corner; revisits that convince on their own have far more
 SAME_SPOT = 6.0  # working pixels within which inliers count once
 REGION = 25.0  # working pixels around an inlier that it speaks for
 RARITY_SAMPLE = 48  # inliers
@@ -23,7 +23,8 @@ RARITY_SLACK = 5  # bits by which a match elsewhere may be worse and still be a 
 
 
 # Views of other places: some from the way since the keyframe, and some that look most alike.
-Witnesses = tuple[list[Features], list[Features]]
+Negatives = list[list[Features]]
+Views = tuple[Features, Features]  # the query and the keyframe
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,55 +40,47 @@ class Evidence:
     pairs: np.ndarray = field(
         default_factory=lambda: np.empty((0, 2), np.int32), compare=False, repr=False
     )
-    glanced: bool = False  # only a part of the features was matched, and gave too little
+    prefiltered: bool = False  # only a part of the features was matched, and gave too little
 
 
-def verify(
-    query: Features,
-    other: Features,
-    cameras: tuple[Camera | None, Camera | None],
-    witnesses: Callable[[], Witnesses],
-    config: Config,
-    doubt: float = 0.0,
-) -> Evidence:
-    """Match two views and fit a model.
-
-    Most candidates are wrong, so one in `doubt` must first show that many times chance at a glance.
-    """
-    matcher = Matcher.of(config)
-    if doubt:
-        glimpsed, promising = glance(query, other, matcher, doubt)
-        if not promising:
-            return Evidence(glimpsed, glanced=True)
-    pairs = matcher.match(query, other)
+def fit_views(
+    query: Features, other: Features, cameras: tuple[Camera | None, Camera | None], config: Config
+) -> tuple[Evidence, np.ndarray]:
+    """Match two views and fit a model. Also gives the (M, 2) inliers with close ones left out."""
+    pairs = Matcher.of(config).match(query, other)
     matches = len(pairs)
     if matches < config.min_inliers:
-        return Evidence(matches)
+        return Evidence(matches), pairs[:0]
     here, there = _flat(query, pairs[:, 0], cameras[0]), _flat(other, pairs[:, 1], cameras[1])
     usable = np.isfinite(here[:, 0] + there[:, 0])
     if not usable.all():
         pairs, here, there = pairs[usable], here[usable], there[usable]
     fit = fit_two_views(here, there, config.ransac_threshold_pixels)
     pairs = pairs.compress(fit.inliers, axis=0)
-    here, there = _working(query), _working(other)
-    a, b = here.take(pairs[:, 0], axis=0), there.take(pairs[:, 1], axis=0)
-    first = _first_of_each_spot(a, b)
-    once, a, b = (rows.compress(first, axis=0) for rows in (pairs, a, b))
-    if len(once) < config.min_inliers:
-        return Evidence(matches, len(once), fit.model, pairs=pairs)
+    ends = _working(query).take(pairs[:, 0], axis=0), _working(other).take(pairs[:, 1], axis=0)
+    distinct = pairs.compress(_first_of_each_spot(*ends), axis=0)
+    return Evidence(matches, len(distinct), fit.model, pairs=pairs), distinct
+
+
+def measured(
+    fit: Evidence, views: Views, distinct: np.ndarray, negatives: Negatives, matcher: Matcher
+) -> Evidence:
+    """With how much the inliers of `fit_views` prove."""
+    (query, other), (here, there) = views, map(_working, views)
+    a, b = here.take(distinct[:, 0], axis=0), there.take(distinct[:, 1], axis=0)
     spread = max(_spread(here, a, b, other), _spread(there, b, a, query))
     rise = a[:, 1] / _working_size(query)[1] - b[:, 1] / _working_size(other)[1]
     shift = abs(float(np.partition(rise, len(rise) // 2)[len(rise) // 2]))
-    rarity, gap = _rarity(query, other, once, witnesses(), matcher)
-    return Evidence(matches, len(once), fit.model, rarity, spread, gap, shift, pairs)
+    rarity, gap = _rarity(query, other, distinct, negatives, matcher)
+    return replace(fit, rarity=rarity, spread=spread, distance=gap, vertical_shift=shift)
 
 
-def glance(
-    query: Features, other: Features, matcher: Matcher, doubt: float = 1.0
+def prefilter(
+    query: Features, other: Features, matcher: Matcher, times: int = 1
 ) -> tuple[int, bool]:
-    """The number of matches among the best features, and whether that is more than chance."""
-    glimpsed = len(matcher.match(query, other, GLANCE))
-    return glimpsed, glimpsed >= doubt * MIN_GLIMPSED * min(len(query), len(other))
+    """The number of matches among the best features, and whether that is so many times chance."""
+    matches = len(matcher.match(query, other, PREFILTER))
+    return matches, matches >= times * CHANCE * min(len(query), len(other))
 
 
 def homography_inliers(a: Features, b: Features, matcher: Matcher, threshold: float) -> int:
@@ -112,9 +105,8 @@ def _flat(features: Features, corners: np.ndarray, camera: Camera | None) -> np.
     points = features.points.take(corners, axis=0)
     if camera is not None and (camera.model == "equidistant" or any(camera.distortion)):
         rays = camera.rays(points)
-        points = (
-            camera.focal * rays[:, :2] / np.where(rays[:, 2:] > MIN_FORWARD, rays[:, 2:], np.nan)
-        )
+        ahead = np.where(rays[:, 2:] > MIN_FORWARD, rays[:, 2:], np.nan)
+        points = camera.focal * rays[:, :2] / ahead
     return (points / features.pixel_size).astype(np.float32)
 
 
@@ -124,14 +116,16 @@ def _spread(corners: np.ndarray, here: np.ndarray, there: np.ndarray, other: Fea
     Dense matches in one region beside texture that fails to match is the mark of a poster that
     hangs in two rooms.
     """
-    reached, overlap, crowding = _reach(corners, here, there, *_working_size(other))
+    rows = np.column_stack([here, np.ones(len(here))])
+    _, affine = cv2.solve(rows, there.astype(float), flags=cv2.DECOMP_NORMAL | cv2.DECOMP_LU)
+    reached, overlap, crowding = _reach(corners, here, affine, *_working_size(other))
     return min(-math.log(1 - reached / (overlap + 1)) * overlap / max(crowding, 1), 1.0)
 
 
 def _rarity(
-    query: Features, other: Features, pairs: np.ndarray, witnesses: Witnesses, matcher: Matcher
+    query: Features, other: Features, pairs: np.ndarray, negatives: Negatives, matcher: Matcher
 ) -> tuple[float, float]:
-    """The part of the inliers that a witness does not show, and their mean distance in bits."""
+    """The part of the inliers that a negative does not show, and their mean distance in bits."""
     sample = pairs[:: -(-len(pairs) // RARITY_SAMPLE)]
     own = query.first_kind.take(sample[:, 0], axis=0)
     partner = other.first_kind.take(sample[:, 1], axis=0)
@@ -142,7 +136,7 @@ def _rarity(
     rivalling = gaps + RARITY_SLACK
     on_the_way, alike = (
         sorted(np.count_nonzero(matcher.gaps(own, w.first_kind) <= rivalling) for w in views)
-        for views in witnesses
+        for views in negatives
     )
     # The view on the way that shows most may be another visit to this very place.
     seen = on_the_way[:2] + alike
@@ -167,32 +161,11 @@ def _first_of_each_spot(here: np.ndarray, there: np.ndarray) -> np.ndarray:
     return counts
 
 
-@inlined
-def _affine(here: np.ndarray, there: np.ndarray) -> np.ndarray:
-    """The (3, 2) least-squares map from (x, y, 1) here to there."""
-    size, affine = len(here), np.empty((3, 2))
-    x0 = y0 = xx = xy = yy = 0.0
-    for n in range(size):
-        x0, y0 = x0 + here[n, 0] / size, y0 + here[n, 1] / size
-    for n in range(size):
-        x, y = here[n, 0] - x0, here[n, 1] - y0
-        xx, xy, yy = xx + x * x + 1e-6, xy + x * y, yy + y * y + 1e-6
-    for axis in range(2):
-        mean = xu = yu = 0.0
-        for n in range(size):
-            u = there[n, axis]
-            mean, xu, yu = mean + u / size, xu + (here[n, 0] - x0) * u, yu + (here[n, 1] - y0) * u
-        a, b = (xu * yy - yu * xy) / (xx * yy - xy * xy), (yu * xx - xu * xy) / (xx * yy - xy * xy)
-        affine[0, axis], affine[1, axis], affine[2, axis] = a, b, mean - a * x0 - b * y0
-    return affine
-
-
 @kernel
 def _reach(
-    corners: np.ndarray, inliers: np.ndarray, there: np.ndarray, width: float, height: float
+    corners: np.ndarray, inliers: np.ndarray, affine: np.ndarray, width: float, height: float
 ) -> tuple[int, int, int]:
     """Of the corners inside the other image: those near an inlier, all, and all nearnesses."""
-    affine = _affine(inliers, there)
     x, y = np.empty(len(inliers), np.float32), np.empty(len(inliers), np.float32)
     for j in range(len(inliers)):
         x[j], y[j] = inliers[j, 0], inliers[j, 1]

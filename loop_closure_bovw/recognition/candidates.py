@@ -1,0 +1,33 @@
+"""Which keyframes are worth the cost of geometry."""
+
+from ..features.colour import fused_distance
+from ..maps.selection import Lookup
+from .state import State
+
+RIVAL_VISIT = 0.5  # of the best similarity; an older visit this alike is checked too
+
+
+def retrieve(lookup: Lookup, state: State) -> tuple[list[int], State]:
+    """Keyframes outside the recent past, most promising first, and the state that knows of them."""
+    known, camera = lookup.map, lookup.query.frame.camera
+    state = state._replace(recent=state.recent.released(lookup))
+    track, barred = state.track(camera), state.recent.born
+    if not (eligible := len(known) - len(barred)):
+        return [], state
+    scores = lookup.scores.without(barred)
+    peaks, belief = track.belief.updated(scores, eligible, barred, known)
+    best = scores.best()
+    rivals = [number for value, number in best if value >= RIVAL_VISIT * best[0][0]]
+    visits = {number: known.visit(number) for number in rivals}
+    first = min(visits.values(), default=None)
+    oldest = [number for number in rivals if first and visits[number].near(first)][:1]
+    older = [number for number in oldest if not visits[number].near(visits[rivals[0]])]
+    # The keyframe nearest by the fused distance, among those of a like colour.
+    colours, weight = known.colours.search(lookup.query, barred), lookup.config.colour_weight
+    by_colour = sorted(
+        colours.ids.tolist() if lookup.config.use_colour else (),
+        key=lambda n: fused_distance(1 - colours.of(n), 1 - scores.of(n), weight),
+    )
+    chosen = peaks[:1] + older + rivals[:1] + track.revisit.expected() + by_colour[:1]
+    proposals = [n for n in dict.fromkeys(chosen) if n not in barred and n in known.keyframes]
+    return proposals, state.with_track(camera, track._replace(belief=belief))

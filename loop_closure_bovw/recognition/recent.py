@@ -1,0 +1,47 @@
+"""The recent past: keyframes that must not close a loop yet."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..geometry.evidence import prefilter
+from ..maps.keyframe import Keyframe
+from ..maps.selection import Lookup
+
+FADED = 0.7  # of the best older keyframe's similarity; above it, it would still be proposed
+LEFT_BELOW = 0.05  # overlap with the current view under which a keyframe has been left
+LINGER = 2  # latest keyframes of a camera; an older one needs proof that it is still in view
+CHECKS_PER_FRAME = 3
+
+
+class RecentPast(NamedTuple):
+    """Keyframes of this session that are too young, or whose view their camera has not left."""
+
+    born: Mapping[int, int] = {}  # id to time
+    in_view: Mapping[int, str] = {}  # id to camera, oldest first
+
+    def adding(self, keyframe: Keyframe, forgotten: int | None) -> "RecentPast":
+        born = {**self.born, keyframe.id: keyframe.time_ns}
+        in_view = {**self.in_view, keyframe.id: keyframe.frame.camera}
+        if forgotten is not None:
+            born.pop(forgotten, None)
+            in_view.pop(forgotten, None)
+        return RecentPast(born, in_view)
+
+    def released(self, lookup: Lookup) -> "RecentPast":
+        """Without the keyframes that the query's camera has left, once they are old enough."""
+        query, scores, in_view = lookup.query, lookup.scores, dict(self.in_view)
+        faded = FADED * scores.without(self.born).values.max(initial=0) or float("inf")
+        own = [number for number, camera in in_view.items() if camera == query.frame.camera]
+        for similarity, number in sorted((scores.of(n), n) for n in own)[:CHECKS_PER_FRAME]:
+            latest = number in own[-LINGER:]
+            if latest and similarity > faded:
+                break
+            # Plain corners overlap by chance, so an older keyframe needs matches that agree.
+            if lookup.overlap(number) >= LEFT_BELOW and (
+                latest or prefilter(query.features, lookup.features(number), lookup.matcher)[1]
+            ):
+                break
+            del in_view[number]
+        born_by = query.time_ns - round(lookup.config.min_loop_age_seconds * 1e9)
+        born = {n: time for n, time in self.born.items() if time > born_by or n in in_view}
+        return RecentPast(born, in_view)

@@ -1,0 +1,70 @@
+"""What recognition remembers of a session. It is immutable: each step gives the next state."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..features.front_end import FrontEnd
+from ..maps.keyframe import Keyframe
+from ..maps.map import Map
+from .recent import RecentPast
+from .revisit import Belief, Revisit
+
+if TYPE_CHECKING:
+    from .decision import Decision
+
+
+class Track(NamedTuple):
+    """One camera's way through the map."""
+
+    front_end: FrontEnd | None = None
+    belief: Belief = Belief()
+    revisit: Revisit = Revisit()
+    reference: int | None = None  # the keyframe that it last stored or was covered by
+    last_stored: int | None = None
+    moved_since_reference: bool = True
+    moved_since_published: bool = True
+
+
+class State(NamedTuple):
+    tracks: Mapping[str, Track] = {}  # by camera
+    recent: RecentPast = RecentPast()
+    published_ns: int | None = None  # the time of the last published loop
+
+    def track(self, camera: str) -> Track:
+        return self.tracks.get(camera) or Track()
+
+    def with_track(self, camera: str, track: Track) -> "State":
+        return State({**self.tracks, camera: track}, self.recent, self.published_ns)
+
+    def seeing(self, camera: str, front_end: FrontEnd | None, moved: bool) -> "State":
+        """After a camera's next image."""
+        track = self.track(camera)._replace(front_end=front_end)
+        if moved:
+            track = track._replace(moved_since_reference=True, moved_since_published=True)
+        return self.with_track(camera, track)
+
+    def following(
+        self, query: Keyframe, decision: "Decision", known: Map, covered_by: int | None, new: bool
+    ) -> "State":
+        """After the decision on a query, which a keyframe covers or which may be a `new` view."""
+        state, track = self, self.track(query.frame.camera)
+        belief, revisit = track.belief, track.revisit
+        if decision.place is not None:
+            belief = belief.confirmed(decision.place, known)
+            revisit = revisit.following(decision.place, decision.support, known)
+        published = decision.loop is not None and decision.loop.published
+        track = track._replace(
+            belief=belief,
+            revisit=revisit.aged() if new else revisit,
+            reference=track.reference if covered_by is None else covered_by,
+            moved_since_reference=track.moved_since_reference and covered_by is not None,
+            moved_since_published=track.moved_since_published and not published,
+        )
+        state = self._replace(published_ns=query.time_ns) if published else self
+        return state.with_track(query.frame.camera, track)
+
+    def storing(self, keyframe: Keyframe, forgotten: int | None) -> "State":
+        """After a query has become a keyframe, perhaps in the place of another."""
+        camera, recent = keyframe.frame.camera, self.recent.adding(keyframe, forgotten)
+        track = self.track(camera)._replace(reference=keyframe.id, last_stored=keyframe.id)
+        return self._replace(recent=recent).with_track(camera, track)

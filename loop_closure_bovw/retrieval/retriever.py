@@ -1,0 +1,90 @@
+"""What a retriever is, and the one that goes by words."""
+
+from collections.abc import Collection, Iterable
+from typing import Protocol
+
+import numpy as np
+
+from ..kernels.compiling import kernel
+from ..maps.keyframe import Keyframe
+from .inverted_file import InvertedFile
+
+SHORTLIST = 16
+
+
+class Scores:
+    """The similarities of one frame to some keyframes; higher is nearer."""
+
+    def __init__(self, ids: np.ndarray, values: np.ndarray) -> None:
+        self.ids, self.values = ids, values
+
+    def of(self, keyframe_id: int) -> float:
+        return _value_of(self.ids, self.values, keyframe_id)
+
+    def without(self, ids: Iterable[int]) -> "Scores":
+        return Scores(*_others(self.ids, self.values, np.array(sorted(ids), np.int64)))
+
+    def best(self, count: int = SHORTLIST) -> list[tuple[float, int]]:
+        """The highest similarities with their ids, highest first."""
+        rows = self.values.argpartition(-count)[-count:] if len(self.ids) > count else slice(None)
+        return sorted(zip(self.values[rows].tolist(), self.ids[rows].tolist(), strict=True))[::-1]
+
+
+class Retriever(Protocol):
+    """An index of keyframes, whose cost for a search does not grow with their number."""
+
+    def add(self, keyframe: Keyframe) -> None: ...
+
+    def remove(self, keyframe: Keyframe) -> None: ...
+
+    def search(self, query: Keyframe, barred: Collection[int] = ()) -> Scores: ...
+
+
+class WordIndex:
+    """Keyframes by the words of their descriptors. It is the only home of those descriptors."""
+
+    def __init__(self, index: InvertedFile, slots: int) -> None:
+        self._index, self._ids = index, np.zeros(slots, np.int64)  # by slot
+        self._slots: dict[int, int] = {}
+        self._free: list[int] = []
+
+    def add(self, keyframe: Keyframe) -> None:
+        slot = self._free.pop() if self._free else len(self._slots)
+        self._index.add(slot, keyframe.features.descriptors, np.asarray(keyframe.words))
+        self._ids[slot], self._slots[keyframe.id] = keyframe.id, slot
+
+    def grow(self, keyframe: Keyframe) -> None:
+        """Split the words that this new keyframe has filled."""
+        self._index.split_full(np.asarray(keyframe.words))
+
+    def remove(self, keyframe: Keyframe) -> None:
+        self._free.append(self._slots.pop(keyframe.id))
+        self._index.remove(self._free[-1])
+
+    def search(self, query: Keyframe, barred: Collection[int] = ()) -> Scores:
+        slots, values = self._index.query(query.features.descriptors, np.asarray(query.words))
+        scores = Scores(self._ids[slots], values)
+        return scores.without(barred) if barred else scores
+
+    def descriptors(self, keyframe_id: int) -> np.ndarray:
+        return self._index.descriptors(self._slots[keyframe_id])
+
+
+@kernel
+def _value_of(ids: np.ndarray, values: np.ndarray, wanted: int) -> float:
+    for row in range(len(ids)):
+        if ids[row] == wanted:
+            return values[row]
+    return 0.0
+
+
+@kernel
+def _others(ids: np.ndarray, values: np.ndarray, barred: np.ndarray) -> tuple[np.ndarray, ...]:
+    """`barred` is ascending and holds recent keyframes, so one comparison clears most ids."""
+    kept_ids, kept_values, kept = np.empty_like(ids), np.empty_like(values), 0
+    for row in range(len(ids)):
+        kept_ids[kept], kept_values[kept] = ids[row], values[row]
+        free = len(barred) == 0 or ids[row] < barred[0]
+        free = free or barred[np.searchsorted(barred, ids[row], "right") - 1] != ids[row]
+        kept += free and values[row] > 0
+    return kept_ids[:kept], kept_values[:kept]
