@@ -1,6 +1,7 @@
 """The loop detector: one frame's way from image to loop."""
 
-import operator
+import logging
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,12 @@ import numpy as np
 
 from .config import Config
 from .errors import BovwError
-from .features.front_end import FrameFeatures, FrontEnd, make_extractor, read_mask
+from .features.front_end import FrameFeatures, FrontEnd, image_fault, make_extractor, read_mask
 from .geometry.relative_pose import with_depth
-from .geometry.sensors import Sensors, frame_fault
+from .geometry.sensors import Sensors, usable
 from .maps.keyframe import Keyframe
 from .maps.selection import Lookup, select
-from .maps.sessions import Session, Sessions
+from .maps.sessions import Label, Session, Sessions
 from .maps.store import MapStatus, MapStore
 from .outcome import Outcome, Refusal
 from .recognition.candidates import retrieve
@@ -36,7 +37,8 @@ class LoopDetector:
         self.store = MapStore(config)
         self.extractor = make_extractor(config, self.store.settings.pattern)
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
-        self._sessions = Sessions(self.store.begin_session, State)
+        self._sessions = Sessions(self.store.begin_session, State.after)
+        self._warned: set[str] = set()
 
     def process(
         self,
@@ -55,43 +57,42 @@ class LoopDetector:
         `frame_id` and `position` (by default a count) only come back in the outcome. A bad frame,
         or a decoder's error given in its place, is refused there; it never raises.
         """
-        sensors, config, stamp_ns = sensors or Sensors(), self.config, operator.index(stamp_ns)
-        session = self._sessions.admit(robot, camera, stamp_ns, config.session_jump_seconds)
-        frame, clock = session.number_frame(stamp_ns, camera, frame_id, position)
-        if late := clock.seconds_late(stamp_ns):
-            what = "The frame's stamp is {} s before the last one; time may step back by {} s."
+        label, fault = Label.of(stamp_ns, camera, frame_id, position, robot)
+        config, camera = self.config, label.camera
+        session = self._sessions.admit(label, config.session_jump_seconds)
+        frame, clock = session.number_frame(label)
+        if late := clock.seconds_late(label.stamp_ns):
+            what = (
+                "The stamp is {} s before the last one. Only past {} s would a new session begin."
+            )
             return Outcome(frame, refusal=Refusal.by(config, "session_jump_seconds", what, late))
-        if fault := frame_fault(image, sensors):
-            return Outcome(frame, refusal=Refusal("image", fault))
+        if unusable := fault or (None if isinstance(image, FrameFeatures) else image_fault(image)):
+            return Outcome(frame, refusal=Refusal("image", unusable))
 
-        clock, state = clock.advanced(stamp_ns, sensors.odom_T_body), session.state
+        clock, state = clock.advanced(frame.stamp_ns), session.state
         front_end = state.track(camera).front_end or FrontEnd(config, self.extractor, camera)
         seen, front_end = front_end.look(image, clock.time_ns)
-        state = state.seeing(camera, front_end, seen.moved)
-        query = Keyframe.of(frame, seen, sensors, clock.time_ns, clock.travelled)
+        sensors = usable(sensors, seen.features.image_size) if sensors else Sensors()
+        odometer = session.odometer.moved_to(sensors.odom_T_body, clock.time_ns)
+        query = Keyframe.of(frame, seen, sensors, clock.time_ns, odometer)
         self.on_stage("features")
 
-        if (count := len(query.features)) < config.min_inliers:
-            what = "Only {} corners were found; a loop needs {}. Is the image dark or masked?"
-            refusal = Refusal.by(config, "min_inliers", what, count, "features")
-            outcome = Outcome(frame, refusal=refusal, feature_count=count)
-            session.state = state
-        else:
-            outcome = self._commit(session, *self._recognise(query, state), (image, sensors))
-        session.clocks[camera] = clock
-        return outcome
+        recognised = self._recognise(query, state.seeing(camera, front_end, seen.moved))
+        self._warn(sensors.fault)
+        session.advance(camera, clock, odometer)
+        return self._commit(session, *recognised, (image, sensors))
 
     def adopt(self, keyframe: Keyframe) -> Outcome:
         """Look for a loop from another map's keyframe, and store it whatever it shows."""
         old, session = keyframe.frame, self._sessions.current(keyframe.frame.robot)
-        frame, _ = session.number_frame(old.stamp_ns, old.camera, old.frame_id, old.position)
+        frame, _ = session.number_frame(Label(old.stamp_ns, old.camera, old.frame_id, old.position))
         state = session.state.seeing(old.camera, None, moved=True)
         return self._commit(session, *self._recognise(replace(keyframe, frame=frame), state))
 
     def _recognise(self, query: Keyframe, state: State) -> tuple[Lookup, Decision, State]:
         """Retrieve, verify and decide. This changes nothing."""
         lookup = Lookup(query, self.store.map, self.config)
-        proposals, state = retrieve(lookup, state)
+        proposals, state = retrieve(lookup, state) if lookup.searchable else ([], state)
         self.on_stage("retrieval")
         verified = verify(proposals, lookup, state)
         self.on_stage("verification")
@@ -110,19 +111,31 @@ class LoopDetector:
         """Follow the decision. Without its `raw` image and sensors, the query is always stored."""
         query, known, config = lookup.query, lookup.map, self.config
         track = state.track(query.frame.camera)
-        links, covered_by = select(lookup, track.reference, decision.place)
-        new_view = raw is None or (covered_by is None and track.moved_since_reference)
-        state = state.following(query, decision, known, covered_by, new_view)
-        if stored := new_view and not config.localise_only:
-            ranged = None
+        stored = False
+        if lookup.searchable or raw is None:
+            links, covered_by = select(lookup, track.reference, decision.place)
+            new_view = raw is None or (covered_by is None and track.moved_since_reference)
+            state = state.following(query, decision, known, covered_by, new_view)
+            stored = new_view and not config.localise_only
+        if stored:
+            ranged, agreement = None, track.agreement
             if raw and query.calibration:
                 previous = known.described(track.last_stored)
-                query, ranged = with_depth(query, *raw, previous, self.extractor, config)
-            state = state.storing(query, forgotten=self.store.add(query, links, ranged))
+                query, ranged, agreement = with_depth(
+                    query, *raw, previous, self.extractor, config, agreement
+                )
+            self.store.add(query, links, ranged)
+            state = state.storing(query, agreement)
         session.state = state
         self.on_stage("map")
         found = decision.loop, decision.refusal, decision.candidates, len(query.features)
-        return Outcome(query.frame, *found, stored, (lookup.scores.ids, lookup.scores.values))
+        similar = lookup.scores.ids, lookup.scores.values
+        return Outcome(query.frame, *found, stored, similar, query.stretch)
+
+    def _warn(self, fault: str) -> None:
+        if fault and (kind := re.sub(r"\d+", "", fault)) not in self._warned:
+            self._warned.add(kind)
+            logging.getLogger(__name__).warning("Loops have a weaker pose or none: %s", fault)
 
     @property
     def keyframe_count(self) -> int:

@@ -90,6 +90,7 @@ class Outcome:
     similar: tuple[np.ndarray, np.ndarray] = field(
         default=(np.empty(0, np.int64), np.empty(0)), compare=False, repr=False
     )
+    stretch: int = 0  # counts the resets and jumps of this session's odometry
 
     @property
     def reason(self) -> str:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import LAP, SECOND, check_lap, lap_images, pairs_of, picture, run
 
-from loop_closure_bovw import BovwError, Config, LoopDetector
+from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
 
 TOUR = [picture(n) for n in (0, 1, 2, 3, 4, 5, 0)]
 
@@ -137,3 +137,77 @@ def test_only_live_parameters_can_be_retuned():
     assert pairs_of(run(TOUR, detector=detector)) == []
     with pytest.raises(BovwError, match="max_features cannot change"):
         detector.retune(max_features=500)
+
+
+def at(x):
+    pose = np.eye(4)
+    pose[0, 3] = x
+    return Sensors(odom_T_body=pose)
+
+
+def test_a_look_alike_that_odometry_refuses_is_stored_and_found_on_return():
+    detector = LoopDetector(Config(max_drift_fraction=0.05, drift_slack_metres=1))
+    route = [(0, 0), (1, 3), (2, 6), (3, 9), (4, 12), (0, 15), (5, 18), (6, 21), (7, 18), (0, 15)]
+    outcomes = [
+        detector.process(picture(seen), n * SECOND, at(x)) for n, (seen, x) in enumerate(route)
+    ]
+    assert (outcomes[5].refusal.stage, outcomes[5].stored) == ("odometry", True)
+
+
+def test_the_way_travelled_counts_for_a_camera_that_starts_late():
+    detector = LoopDetector(Config(max_drift_fraction=0.2, drift_slack_metres=0))
+    for n, x in enumerate((0, 3, 6, 9, 12, 9, 6, 3)):
+        detector.process(picture(n), n * SECOND, at(x), camera="front")
+    assert detector.process(picture(0), 8 * SECOND, at(1), camera="rear").loop
+
+
+@pytest.mark.parametrize(
+    ("wrong", "sessions"), [({20: 1e6}, 1), ({20: 3}, 1), ({20: 1e6, 21: 1e6}, 2)]
+)
+def test_wrong_stamps_close_no_loop_and_hide_none(wrong, sessions):
+    detector = LoopDetector()
+    stamps = [round((n / 4 + wrong.get(n, 0)) * SECOND) for n in range(len(lap_images()))]
+    outcomes = list(map(detector.process, lap_images(), stamps))
+    assert len({outcome.frame.session for outcome in outcomes}) == sessions
+    loops = [(n, o.loop.match.position) for n, o in enumerate(outcomes) if o.loop]
+    assert all(abs(query - match - LAP) < 9 for query, match in loops)
+    assert len(loops) >= 12
+
+
+@pytest.mark.parametrize("pose", [np.eye(4).tolist(), [1, 2], "here", [[1], [2, 3]], {}])
+def test_no_kind_of_odometry_raises_or_costs_the_frame(pose):
+    assert LoopDetector().process(picture(0), 0, Sensors(odom_T_body=pose)).stored
+
+
+def test_whatever_labels_a_stored_frame_reads_back(tmp_path):
+    config = Config(map_file=str(tmp_path / "a.map"))
+    with LoopDetector(config) as detector:
+        odd = {"position": np.int64(3), "camera": np.str_("a"), "frame_id": "\udc80"}
+        frame = detector.process(picture(0), np.uint64(5), **odd).frame
+        assert "position must be a whole" in detector.process(picture(1), 6, position=0.5).reason
+        assert "stamp_ns must be a whole" in detector.process(picture(1), 2**63).reason
+    with LoopDetector(config) as detector:
+        assert detector.process(picture(0), 0).loop.match == frame
+
+
+def test_the_sessions_of_two_robots_interleave_and_close_loops_with_each_other():
+    detector, loops = LoopDetector(Config(memory_limit_megabytes=1)), []
+    for n in range(12):
+        for robot, seen in (("b", n + 100 if n < 11 else 8), ("a", n)):
+            outcome = detector.process(
+                picture(seen), (n + 1000 * (robot == "a")) * SECOND, robot=robot
+            )
+            loops += [outcome.loop] if outcome.loop else []
+    assert [(x.query.robot, x.match.robot, x.match.position) for x in loops] == [("b", "a", 8)]
+    known = detector.store.map
+    assert (
+        sorted(known.keyframes, key=known.age) == list(known.keyframes) != sorted(known.keyframes)
+    )
+
+
+def test_a_reset_of_odometry_starts_a_stretch_and_refuses_no_loop():
+    detector = LoopDetector(Config(max_drift_fraction=0.05, drift_slack_metres=1))
+    xs = (100, 101, 102, 0, 1, 2, 3)
+    outcomes = [detector.process(i, n * SECOND, at(xs[n])) for n, i in enumerate(TOUR)]
+    assert [outcome.stretch for outcome in outcomes] == [0, 0, 0, 1, 1, 1, 1]
+    assert pairs_of(outcomes) == [(6, 0)]

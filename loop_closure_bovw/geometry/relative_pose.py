@@ -27,27 +27,28 @@ def with_depth(
     previous: Keyframe | None,
     extractor: Extractor,
     config: Config,
-) -> tuple[Keyframe, Keyframe | None]:
+    agreement: None,
+) -> tuple[Keyframe, Keyframe | None, None]:
     """A new, calibrated keyframe with its ranges, and the previous one if it gained some too."""
     camera, features, matcher = keyframe.calibration, keyframe.features, Matcher.of(config)
     assert camera is not None
     if sensors.depth is not None:
         ranges = ranging.from_depth(features, camera, sensors.depth, config.depth_units_per_metre)
-        return replace(keyframe, ranges=ranges), None
+        return replace(keyframe, ranges=ranges), None, agreement
     if sensors.right is not None and sensors.right_calibration and isinstance(image, np.ndarray):
         cameras = camera, sensors.right_calibration
         right = extractor.extract(pyramid(working_image(sensors.right)), cameras[1].size, None)
         pairs = matcher.mutual(features.first_kind, right.first_kind)
         ranges = ranging.from_stereo(features, right, (image, sensors.right), cameras, pairs)
-        return replace(keyframe, ranges=ranges), None
+        return replace(keyframe, ranges=ranges), None, agreement
     step = odometry_between(previous, keyframe) if previous else None
     if previous and previous.calibration and step is not None:
         pairs = _once(matcher.match(features, previous.features))
         seen = ranging.sightings(features, previous.features, (camera, previous.calibration), pairs)
         if found := ranging.from_motion(seen, step):
             new, old = map(_with_ranges, (keyframe, previous), pairs.T, found)
-            return new, old
-    return keyframe, None
+            return new, old, agreement
+    return keyframe, None, agreement
 
 
 def _with_ranges(keyframe: Keyframe, corners: np.ndarray, found: np.ndarray) -> Keyframe:
@@ -83,9 +84,9 @@ def in_chosen_frame(pose: Pose, query: Keyframe, match: Keyframe, config: Config
 
 
 def odometry_between(a: Keyframe, b: Keyframe) -> np.ndarray | None:
-    """a_T_b by odometry, if both have some from one session."""
+    """a_T_b by odometry, if both have some from one stretch of one session."""
     start, end = a.odom_T_camera, b.odom_T_camera
-    if start is None or end is None or a.frame.session != b.frame.session:
+    if start is None or end is None or (a.frame.session, a.stretch) != (b.frame.session, b.stretch):
         return None
     return inverse(start) @ end
 

@@ -1,10 +1,10 @@
 """What a robot may know about a frame besides its image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..features.front_end import FrameFeatures, image_fault
+from ..features.front_end import image_fault
 from .camera import Camera
 
 
@@ -19,13 +19,22 @@ class Sensors:
     right_calibration: Camera | None = None
     odom_T_body: np.ndarray | None = None  # (4, 4) metres, at the image's stamp
     body_T_camera: np.ndarray | None = None  # (4, 4) metres, of the camera's optical frame
+    fault: str = ""  # why `usable` has left something out
 
 
-def frame_fault(image: object, sensors: Sensors) -> str | None:
-    """Why an image cannot be used with these sensors, if so."""
-    if (fault := image_fault(image)) or not isinstance(image, np.ndarray):
-        return None if isinstance(image, FrameFeatures) else fault
-    sizes = [("image", image.shape[1::-1], sensors.calibration)]
+def usable(sensors: Sensors, size: tuple[int, int]) -> Sensors:
+    """For an image of this width and height: with poses as arrays of our own, and any fault."""
+    try:
+        given = sensors.odom_T_body, sensors.body_T_camera
+        odometry, mounting = (None if pose is None else np.array(pose, float) for pose in given)
+    except (TypeError, ValueError):
+        return Sensors(fault="odom_T_body or body_T_camera is not a 4x4 matrix of numbers")
+    sensors = replace(sensors, odom_T_body=odometry, body_T_camera=mounting)
+    return Sensors(fault=fault) if (fault := _fault(sensors, size)) else sensors
+
+
+def _fault(sensors: Sensors, size: tuple[int, int]) -> str | None:
+    sizes = [("image", size, sensors.calibration)]
     if sensors.right is not None:
         if fault := image_fault(sensors.right):
             return f"on the right, {fault}"

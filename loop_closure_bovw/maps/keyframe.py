@@ -8,6 +8,7 @@ from ..features.features import Features
 from ..features.front_end import FrameFeatures
 from ..geometry.camera import Camera
 from ..geometry.sensors import Sensors
+from .odometer import Odometer
 
 IDS_PER_SESSION = 10**9
 
@@ -43,19 +44,18 @@ class Keyframe:
     colour: np.ndarray | None = None  # see features.colour
     ranged_by_odometry: bool = False  # rather than by depth or stereo
     words: np.ndarray | None = None  # of its descriptors, until it is in a map
+    range_fault: str = ""  # why it has no ranges, or why they are not trusted
+    stretch: int = 0  # of the session's odometry, see Odometer
+    turned: float = 0.0  # radians of odometry in this session
 
     @classmethod
     def of(
-        cls, frame: Frame, seen: FrameFeatures, sensors: Sensors, time_ns: int, travelled: float
+        cls, frame: Frame, seen: FrameFeatures, sensors: Sensors, time_ns: int, odometer: Odometer
     ) -> "Keyframe":
-        odometry, mounting = (
-            None if pose is None else np.array(pose, np.float64)
-            for pose in (sensors.odom_T_body, sensors.body_T_camera)
-        )
-        camera, colour = sensors.calibration, seen.colour
-        return cls(
-            frame, seen.features, time_ns, camera, None, odometry, mounting, travelled, colour
-        )
+        poses = sensors.odom_T_body, sensors.body_T_camera
+        known = time_ns, sensors.calibration, None, *poses, odometer.travelled, seen.colour
+        way = odometer.stretch, odometer.turned
+        return cls(frame, seen.features, *known, False, None, sensors.fault, *way)
 
     @property
     def id(self) -> int:

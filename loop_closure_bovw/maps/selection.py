@@ -15,6 +15,7 @@ class Lookup:
     def __init__(self, query: Keyframe, known: Map, config: Config) -> None:
         self.query = replace(query, words=known.vocabulary.words(query.features.descriptors))
         self.map, self.config, self.matcher = known, config, Matcher.of(config)
+        self.searchable = len(query.features) >= config.min_inliers
         self.scores = known.words.search(self.query)
         self._features: dict[int, Features] = {}
         self._overlaps: dict[int, float] = {}

@@ -69,8 +69,8 @@ class MapStore:
             self._writer.flush()
         return self._sessions[-1]
 
-    def add(self, keyframe: Keyframe, links: Links, ranged: Keyframe | None) -> int | None:
-        """Add a keyframe; `ranged` is another whose ranges changed. Returns the id it displaced."""
+    def add(self, keyframe: Keyframe, links: Links, ranged: Keyframe | None) -> None:
+        """Add a keyframe; `ranged` is another whose ranges changed."""
         splits = self.map.vocabulary.split_count
         if ranged:
             self.map.update(ranged)
@@ -86,7 +86,6 @@ class MapStore:
                 self._config.memory_limit_megabytes,
                 len(self.map),
             )
-        return change.forgotten
 
     def save_copy(self, path: Path) -> None:
         if self._writer:

@@ -34,6 +34,9 @@ def decide(
     query: Keyframe, verified: list[Verified], state: State, keyframes: int, config: Config
 ) -> Decision:
     """A loop needs geometry, enough confidence, and a pose that drift can explain."""
+    if (corners := len(query.features)) < config.min_inliers:
+        what = "Only {} corners were found; a loop needs {}. Is the image dark or masked?"
+        return Decision(None, Refusal.by(config, "min_inliers", what, corners, "features"))
     if not verified:
         return Decision(None, _nothing_found(keyframes, len(state.recent.born), config))
     track = state.track(query.frame.camera)
@@ -51,7 +54,9 @@ def decide(
     chosen, (match, *_) = _oldest_visit(judged, config)
     pose = relative_pose(query, match, chosen.evidence)
     if refusal := _drift_refusal(pose, query, match, config):
-        return Decision(None, refusal, *found)
+        return Decision(
+            None, refusal, candidates
+        )  # so a look-alike is stored as a place of its own
     last, interval = state.published_ns, config.publish_interval_seconds * 1e9
     due = track.moved_since_published and (last is None or abs(query.time_ns - last) >= interval)
     about = chosen.confidence, chosen.similarity, chosen.evidence

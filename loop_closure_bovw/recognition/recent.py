@@ -19,17 +19,17 @@ class RecentPast(NamedTuple):
     born: Mapping[int, int] = {}  # id to time
     in_view: Mapping[int, str] = {}  # id to camera, oldest first
 
-    def adding(self, keyframe: Keyframe, forgotten: int | None) -> "RecentPast":
+    def adding(self, keyframe: Keyframe) -> "RecentPast":
         born = {**self.born, keyframe.id: keyframe.time_ns}
-        in_view = {**self.in_view, keyframe.id: keyframe.frame.camera}
-        if forgotten is not None:
-            born.pop(forgotten, None)
-            in_view.pop(forgotten, None)
-        return RecentPast(born, in_view)
+        return RecentPast(born, {**self.in_view, keyframe.id: keyframe.frame.camera})
+
+    def without_ages(self) -> "RecentPast":
+        return RecentPast(dict.fromkeys(self.in_view, -(2**63)), self.in_view)
 
     def released(self, lookup: Lookup) -> "RecentPast":
         """Without the keyframes that the query's camera has left, once they are old enough."""
-        query, scores, in_view = lookup.query, lookup.scores, dict(self.in_view)
+        query, scores, held = lookup.query, lookup.scores, lookup.map.keyframes
+        in_view = {number: camera for number, camera in self.in_view.items() if number in held}
         faded = FADED * scores.without(self.born).values.max(initial=0) or float("inf")
         own = [number for number, camera in in_view.items() if camera == query.frame.camera]
         for similarity, number in sorted((scores.of(n), n) for n in own)[:CHECKS_PER_FRAME]:
@@ -43,5 +43,10 @@ class RecentPast(NamedTuple):
                 break
             del in_view[number]
         born_by = query.time_ns - round(lookup.config.min_loop_age_seconds * 1e9)
-        born = {n: time for n, time in self.born.items() if time > born_by or n in in_view}
+        # No keyframe is from the future, whatever its stamp said.
+        born = {
+            n: min(t, query.time_ns)
+            for n, t in self.born.items()
+            if n in in_view or (t > born_by and n in held)
+        }
         return RecentPast(born, in_view)

@@ -1,7 +1,7 @@
 """What recognition remembers of a session. It is immutable: each step gives the next state."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..features.front_end import FrontEnd
 from ..maps.keyframe import Keyframe
@@ -21,6 +21,7 @@ class Track(NamedTuple):
     revisit: Revisit = Revisit()
     reference: int | None = None  # the keyframe that it last stored or was covered by
     last_stored: int | None = None
+    agreement: Any = None  # between its sensors; see geometry.relative_pose
     moved_since_reference: bool = True
     moved_since_published: bool = True
 
@@ -29,6 +30,11 @@ class State(NamedTuple):
     tracks: Mapping[str, Track] = {}  # by camera
     recent: RecentPast = RecentPast()
     published_ns: int | None = None  # the time of the last published loop
+
+    @classmethod
+    def after(cls, cut_off: "State | None") -> "State":
+        """For a new session. If only the clock has jumped, the last places may still be in view."""
+        return cls() if cut_off is None else cls(recent=cut_off.recent.without_ages())
 
     def track(self, camera: str) -> Track:
         return self.tracks.get(camera) or Track()
@@ -63,8 +69,8 @@ class State(NamedTuple):
         state = self._replace(published_ns=query.time_ns) if published else self
         return state.with_track(query.frame.camera, track)
 
-    def storing(self, keyframe: Keyframe, forgotten: int | None) -> "State":
-        """After a query has become a keyframe, perhaps in the place of another."""
-        camera, recent = keyframe.frame.camera, self.recent.adding(keyframe, forgotten)
+    def storing(self, keyframe: Keyframe, agreement: Any) -> "State":
+        """After a query has become a keyframe."""
+        camera, recent = keyframe.frame.camera, self.recent.adding(keyframe)
         track = self.track(camera)._replace(reference=keyframe.id, last_stored=keyframe.id)
-        return self._replace(recent=recent).with_track(camera, track)
+        return self._replace(recent=recent).with_track(camera, track._replace(agreement=agreement))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import SECOND, SMALL, camera_poses, street
+from support import SECOND, SMALL, camera_poses, picture, street
 
 from loop_closure_bovw import Camera, Config, LoopDetector, Sensors
 from loop_closure_bovw.geometry.pose import inverse, moved_by, step_between
@@ -87,6 +87,7 @@ def test_the_gate_refuses_what_drift_cannot_explain_and_is_off_by_default():
     assert gated[-1].refusal.stage == "odometry"
 
 
-def test_a_calibration_for_another_size_is_refused_by_name():
-    outcome = LoopDetector().process(np.zeros((480, 640), np.uint8), 0, Sensors(SMALL))
-    assert "640x480, but its calibration is for 320x240" in outcome.reason
+def test_a_calibration_for_another_size_costs_only_the_pose(caplog):
+    outcome = LoopDetector().process(np.tile(picture(0), (2, 2, 1))[:480, :640], 0, Sensors(SMALL))
+    assert outcome.stored
+    assert "640x480, but its calibration is for 320x240" in caplog.text
