@@ -4,6 +4,7 @@ import multiprocessing
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import common  # noqa: F401
 import numpy as np
 
 from loop_closure_bovw import Config, LoopDetector
+from loop_closure_bovw.maps.reader import read_map
 from loop_closure_bovw.offline.rendering.textures import facade
 from loop_closure_bovw.warmup import warm_up
 
@@ -27,7 +29,7 @@ def grow(path: Path, seed: int, news: Connection) -> None:
             news.send((outcome.frame.id, time.monotonic()))
 
 
-def killed(path: Path, seed: int) -> dict[int, float]:
+def killed(path: Path, seed: int, reader: bool) -> dict[int, float]:
     """The id of each keyframe that a writer stored, with its age at the writer's death."""
     processes = multiprocessing.get_context("fork")
     reading, writing = processes.Pipe(duplex=False)
@@ -35,10 +37,12 @@ def killed(path: Path, seed: int) -> dict[int, float]:
     writer.start()
     writing.close()
     stored = [reading.recv()]
-    time.sleep(np.random.default_rng(seed).uniform(0, 1.5 * PROMISE_SECONDS))
-    death = time.monotonic()
-    writer.kill()
-    writer.join()
+    with read_map(path) if reader else nullcontext():
+        least = PROMISE_SECONDS if reader else 0
+        time.sleep(np.random.default_rng(seed).uniform(least, 1.5 * PROMISE_SECONDS))
+        death = time.monotonic()
+        writer.kill()
+        writer.join()
     try:
         while True:
             stored.append(reading.recv())
@@ -49,25 +53,23 @@ def killed(path: Path, seed: int) -> dict[int, float]:
 @click.command()
 @click.option("--kills", default=200)
 @click.option("--folder", type=Path, help="On the disk to try. By default a temporary one.")
-def main(kills: int, folder: Path | None) -> None:
+@click.option("--reader", is_flag=True, help="With a reader open until the kill.")
+def main(kills: int, folder: Path | None, reader: bool) -> None:
     warm_up(Config())
-    oldest, journals, safe = 0.0, 0, set()
+    oldest, safe = 0.0, set()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         path = Path(scratch, "killed.map")
         for kill in range(kills):
             if kill % KILLS_PER_MAP == 0:
                 path.unlink(missing_ok=True)
                 safe = set()
-            ages = killed(path, kill)
-            journals += Path(f"{path}-journal").exists()
+            ages = killed(path, kill, reader)
             held = LoopDetector(Config(map_file=str(path), localise_only=True)).store.map.keyframes
             if not safe <= held.keys():
                 sys.exit("Keyframes of an earlier session were lost.")
             safe = set(held)
             oldest = max([oldest, *(age for number, age in ages.items() if number not in held)])
-    print(
-        f"{kills} kills, {journals} in mid-write: the oldest keyframe lost was {oldest:.2f} s old"
-    )
+    print(f"{kills} kills: the oldest keyframe lost was {oldest:.2f} s old")
     sys.exit(oldest > PROMISE_SECONDS)
 
 

@@ -1,9 +1,11 @@
-"""The map file's format, as docs/maps.md describes it: rows to objects and back."""
+"""The map file's format, as docs/maps.md describes it: objects to rows and back."""
 
 import json
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,32 +17,87 @@ from ..geometry.camera import Camera
 from ..retrieval.vocabulary import BRANCHES, descriptor_type
 from .covisibility import Links
 from .keyframe import Frame, Keyframe
+from .records import Vertex
+from .tables import Row, Schema
 
 APPLICATION_ID = 0x426F5657  # "BoVW"
-VERSION = 1
-SCHEMA = f"""
-PRAGMA page_size = 16384;
-BEGIN;
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION};
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE sessions (number INTEGER PRIMARY KEY);
-CREATE TABLE splits (first INTEGER PRIMARY KEY, words BLOB NOT NULL, centres BLOB NOT NULL);
-CREATE TABLE keyframes (
-    id INTEGER PRIMARY KEY, position INTEGER, stamp_ns INTEGER, camera TEXT, frame_id TEXT,
-    time_ns INTEGER, travelled REAL, width INTEGER, height INTEGER, pixel_size REAL,
-    upright_count INTEGER, calibration TEXT, odom_T_body BLOB, body_T_camera BLOB, colour BLOB,
-    points BLOB, levels BLOB, angles BLOB, words BLOB, descriptors BLOB
-);
-CREATE TABLE states (id INTEGER PRIMARY KEY, forgotten INTEGER NOT NULL, neighbours TEXT NOT NULL);
-CREATE TABLE ranges (id INTEGER PRIMARY KEY, by_odometry INTEGER NOT NULL, ranges BLOB NOT NULL);
-COMMIT;
-"""
-INSERT_KEYFRAME = f"INSERT INTO keyframes VALUES ({', '.join('?' * 20)})"
-SELECT_KEYFRAMES = """
-SELECT neighbours, by_odometry, ranges, keyframes.* FROM states JOIN keyframes USING (id)
-LEFT JOIN ranges USING (id) WHERE NOT forgotten ORDER BY states.id
-"""
+VERSION = 2
+FORMAT_1_TABLES = ("settings", "sessions", "splits", "keyframes", "states", "ranges")
+
+
+class Column(NamedTuple):
+    """How an attribute is kept. None is NULL, and NULL is read as the attribute's default."""
+
+    write: Callable[[Any], Any]  # gives an int, a float that is not NaN, a str or bytes
+    read: Callable[[Any], Any]  # raises ValueError or TypeError for what `write` cannot give
+
+
+def array(kind: type, *shape: int) -> Column:
+    return Column(lambda a: np.asarray(a, kind).tobytes(), lambda blob: _array(blob, kind, *shape))
+
+
+INTEGER, FLAG = Column(int, int), Column(int, bool)
+REAL = Column(lambda value: None if math.isnan(value) else float(value), float)
+TEXT = Column(lambda text: str(text).encode(errors="backslashreplace").decode(), str)
+BYTES = Column(bytes, lambda blob: bytes(memoryview(blob)))
+POSE = array(np.float64, 4, 4)
+CAMERA = Column(
+    lru_cache(64)(lambda camera: json.dumps(asdict(camera))),
+    lru_cache(64)(lambda text: Camera(**json.loads(text))),
+)
+
+Columns = Mapping[str, Column]  # by the name of both the column and the attribute
+FRAME = {
+    "id": INTEGER,
+    "position": INTEGER,
+    "stamp_ns": INTEGER,
+    "camera": TEXT,
+    "frame_id": TEXT,
+    "robot": TEXT,
+}
+# A new attribute of Keyframe needs one line here, or in RANGES if `Map.update` may change it.
+KEYFRAME = {
+    "time_ns": INTEGER,
+    "travelled": REAL,
+    "turned": REAL,
+    "stretch": INTEGER,
+    "calibration": CAMERA,
+    "odom_T_body": POSE,
+    "body_T_camera": POSE,
+    "colour": array(np.uint32, -1, 2),
+    "words": array(np.uint32, -1),
+}
+RANGES = {
+    "ranges": array(np.float16, -1, 2),
+    "ranged_by_odometry": FLAG,
+    "range_fault": TEXT,
+}
+FEATURES = ("width", "height", "pixel_size", "upright_count")
+FEATURES_ARRAYS = ("points", "levels", "angles", "descriptors")
+# The tables of Records, other than notes: the type of each, and its columns with the key first.
+RECORDS: dict[str, tuple[Callable[..., Any], Columns]] = {
+    "vertices": (
+        Vertex,
+        {
+            "id": INTEGER,
+            "stretch": INTEGER,
+            "stamp_ns": INTEGER,
+            "odom_T_body": POSE,
+            "travelled": REAL,
+            "turned": REAL,
+        },
+    ),
+}
+SCHEMA: Schema = {
+    "settings": ("name", "value"),
+    "notes": ("name", "value"),
+    "sessions": ("number",),
+    "splits": ("first", "words", "centres"),
+    "keyframes": ("age", *FRAME, *FEATURES, *KEYFRAME, *FEATURES_ARRAYS),
+    "states": ("id", "forgotten", "neighbours"),
+    "ranges": ("id", *RANGES),
+    **{table: tuple(columns) for table, (_, columns) in RECORDS.items()},
+}
 # What the stored features depend on.
 FIXED: tuple[str, ...] = ("features", "max_features", "sift_distance")
 FIXED += ("colour_brightness_bins", "colour_chroma_bins", "colour_bands")
@@ -78,74 +135,94 @@ class Settings:
             raise BovwError(f"{source} was made with another descriptor_file")
 
 
-def keyframe_row(keyframe: Keyframe) -> tuple[Any, ...]:
-    frame, corners, camera = keyframe.frame, keyframe.features, keyframe.calibration
-    arrays = (keyframe.odom_T_body, keyframe.body_T_camera, keyframe.colour)
-    arrays_too = (
-        corners.points,
-        corners.levels,
-        corners.angles,
-        keyframe.words,
-        corners.descriptors,
-    )
-    return (
-        *(frame.id, frame.position, frame.stamp_ns, frame.camera, frame.frame_id),
-        *(keyframe.time_ns, keyframe.travelled),
-        *(*corners.image_size, corners.pixel_size, corners.upright_count),
-        camera and _camera_text(camera),
-        *(None if array is None else array.tobytes() for array in (*arrays, *arrays_too)),
-    )
+def from_format_1(table: str, number: int, row: Row) -> Row:
+    """The row with this running number, as format 2 has it. In format 1, ids rose with age."""
+    if table == "ranges":
+        row["ranged_by_odometry"] = row.pop("by_odometry")
+    return row | {"age": number} if table == "keyframes" else row
 
 
-def read_keyframe(row: tuple[Any, ...], binary: bool) -> tuple[Keyframe, Links]:
-    """A row of SELECT_KEYFRAMES as a keyframe and its links. Raises ValueError if unsound."""
-    links, by_odometry, ranges, *rest = row
-    number, position, stamp, camera, frame_id, time, travelled, *rest = rest
-    width, height, pixel_size, upright, calibration, odometry, mounting, colour, *rest = rest
-    width_of, kind = descriptor_type(binary)
-    points = _array(rest[0], np.float32, -1, 2)
-    levels, angles = (_array(blob, np.uint8, len(points)) for blob in rest[1:3])
-    words = _array(rest[3], np.uint32, -1)
-    descriptors = _array(rest[4], kind, len(words), width_of)
-    fits = upright in (0, len(points)) and 0 < len(points) <= len(words) <= upright + len(points)
+def keyframe_row(keyframe: Keyframe, age: int) -> Row:
+    """Of a keyframe with its descriptors and words."""
+    corners = keyframe.features
+    width, height = map(int, corners.image_size)
+    sizes = width, height, float(corners.pixel_size), int(corners.upright_count)
+    return {
+        "age": age,
+        **_written(keyframe.frame, FRAME),
+        **_written(keyframe, KEYFRAME),
+        **dict(zip(FEATURES, sizes, strict=True)),
+        **{name: getattr(corners, name).tobytes() for name in FEATURES_ARRAYS},
+    }
+
+
+def ranges_row(keyframe: Keyframe) -> Row:
+    return {"id": keyframe.id, **_written(keyframe, RANGES)}
+
+
+def state_row(keyframe_id: int, links: Links | None) -> Row:
+    """Without links, the keyframe is forgotten."""
+    neighbours = json.dumps({int(other): float(part) for other, part in (links or {}).items()})
+    return {"id": keyframe_id, "forgotten": int(links is None), "neighbours": neighbours}
+
+
+def splits_row(first: int, splits: Splits) -> Row:
+    return {"first": first, "words": splits[0].tobytes(), "centres": splits[1].tobytes()}
+
+
+def record_row(table: str, key: Any, record: Any) -> Row:
+    if table == "notes":
+        return {"name": key, "value": TEXT.write(record)}
+    return _written(record, RECORDS[table][1])
+
+
+def read_record(table: str, row: Row) -> tuple[Any, Any]:
+    """Its key, and the record."""
+    if table == "notes":
+        return row["name"], TEXT.read(row["value"])
+    kind, columns = RECORDS[table]
+    return row[SCHEMA[table][0]], kind(**_read(row, columns))
+
+
+def read_keyframe(row: Row, ranges: Row, binary: bool) -> Keyframe:
+    """From its rows in `keyframes` and `ranges`. Raises ValueError if it is unsound."""
+    values = _read(row, KEYFRAME) | _read(ranges, RANGES)
+    width, height, pixel_size, upright = (row[name] for name in FEATURES)
+    points, count = _array(row["points"], np.float32, -1, 2), len(values["words"])
+    levels, angles = (_array(row[name], np.uint8, len(points)) for name in ("levels", "angles"))
+    row_width, kind = descriptor_type(binary)
+    descriptors = _array(row["descriptors"], kind, count, row_width)
+    fits = upright in (0, len(points)) and 0 < len(points) <= count <= upright + len(points)
+    fits = fits and len(values.get("ranges", points)) == len(points)
     if not (fits and min(width, height, pixel_size) > 0 and np.abs(points).max() < 1e6):
-        raise ValueError(f"keyframe {number} is unsound")
-    keyframe = Keyframe(
-        Frame(number, int(position), int(stamp), str(camera), str(frame_id)),
-        Features(points, levels, angles, descriptors, upright, (width, height), pixel_size),
-        int(time),
-        None if calibration is None else _camera(calibration),
-        None if ranges is None else _array(ranges, np.float16, len(points), 2),
-        None if odometry is None else _array(odometry, np.float64, 4, 4),
-        None if mounting is None else _array(mounting, np.float64, 4, 4),
-        float(travelled),
-        None if colour is None else _array(colour, np.uint32, -1, 2),
-        bool(by_odometry),
-        words,
-    )
-    return keyframe, {int(other): float(shared) for other, shared in json.loads(links).items()}
+        raise ValueError(f"keyframe {row['id']} is unsound")
+    features = Features(points, levels, angles, descriptors, upright, (width, height), pixel_size)
+    return Keyframe(Frame(**_read(row, FRAME)), features, **values)
 
 
-def read_splits(rows: list[tuple[bytes, bytes]], binary: bool) -> Splits:
+def read_links(state: Row) -> Links:
+    return {int(other): float(part) for other, part in json.loads(state["neighbours"]).items()}
+
+
+def read_splits(rows: list[Row], binary: bool) -> Splits:
     """The rows of `splits` as one. Raises ValueError unless they make a tree."""
     width, kind = descriptor_type(binary)
-    words = _array(b"".join(row[0] for row in rows), np.uint32, -1)
-    centres = _array(b"".join(row[1] for row in rows), kind, len(words) * BRANCHES, width)
+    words = _array(b"".join(row["words"] for row in rows), np.uint32, -1)
+    centres = _array(b"".join(row["centres"] for row in rows), kind, len(words) * BRANCHES, width)
     if (words > np.arange(len(words)) * BRANCHES).any() or np.bincount(words).max(initial=0) > 1:
         raise ValueError("the vocabulary is not a tree")
     return words, centres
 
 
+def _written(source: object, columns: Columns) -> Row:
+    values = ((name, column, getattr(source, name)) for name, column in columns.items())
+    return {name: column.write(value) for name, column, value in values if value is not None}
+
+
+def _read(row: Row, columns: Columns) -> dict[str, Any]:
+    return {n: column.read(row[n]) for n, column in columns.items() if row.get(n) is not None}
+
+
 def _array(blob: bytes, kind: type, *shape: int) -> np.ndarray:
     """A copy, because numba would compile every kernel again for a read-only array."""
     return np.frombuffer(blob, kind).reshape(shape).copy()
-
-
-@lru_cache(64)
-def _camera_text(camera: Camera) -> str:
-    return json.dumps(asdict(camera))
-
-
-@lru_cache(64)
-def _camera(text: str) -> Camera:
-    return Camera(**json.loads(text))

@@ -3,18 +3,21 @@
 import logging
 import math
 import weakref
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..config import Config
 from ..errors import BovwError
 from . import writer
+from .content import Content
 from .covisibility import Links
 from .format import Settings, Splits
 from .keyframe import Keyframe
-from .map import Change, Map, keyframe_bytes
+from .map import Map, keyframe_bytes
 from .reader import MapReader, read_map
+from .records import Records
 
 log = logging.getLogger(__name__)
 
@@ -29,21 +32,23 @@ class MapStatus:
 
 
 class MapStore:
-    """Opens, creates or does without a map file, as the parameters say."""
+    """Opens, creates or does without a map file, as the parameters say.
+
+    One thread at a time may change it. Any other may call `save_copy` meanwhile.
+    """
 
     def __init__(self, config: Config) -> None:
         self.settings = Settings.of(config)
         self._config = config
-        self._sessions: list[int] = []
         self._writer: writer.MapWriter | None = None
         path = Path(config.map_file).expanduser() if config.map_file else None
         if config.localise_only and path is None:
             raise BovwError("localise_only needs a map_file")
         if path is None or not (path.exists() or config.localise_only):
-            self.map = Map(config, self._starting_vocabulary())
+            self._hold(Content(Map(config, self._starting_vocabulary())))
             if path is None:
                 return
-            writer.create_map(path, self.settings, self._content())
+            self.save_copy(path.resolve())
         if not config.localise_only:
             self._writer = writer.MapWriter(path)
             # Also runs when the interpreter exits, for a caller who forgot to close.
@@ -51,6 +56,11 @@ class MapStore:
         try:
             with read_map(path) as file:
                 self._load(file)
+                outdated = file.outdated
+            if self._writer:
+                if outdated:
+                    self._writer.upgrade(self.settings)
+                self._writer.start(self._content)
         except BaseException:
             self.close()
             raise
@@ -61,25 +71,36 @@ class MapStore:
         sizes = len(known), known.capacity, known.forgotten_count, known.vocabulary.word_count
         return MapStatus(*sizes, self._writer.error if self._writer else None)
 
+    @property
+    def records(self) -> Records:
+        """To read. `record` changes them."""
+        return self._content.records
+
     def begin_session(self) -> int:
         """A number no session of this map has had. It is on disk before any id is made from it."""
-        self._sessions.append(max(self._sessions, default=-1) + 1)
+        content = self._changing()
+        with content.lock:
+            content.sessions.append(number := max(content.sessions, default=-1) + 1)
+            content.mark("sessions", number)
         if self._writer:
-            self._writer.write(writer.session_statements(self._sessions[-1]))
-            self._writer.flush()
-        return self._sessions[-1]
+            self._writer.keep_up(at_once=True)
+        return number
 
     def add(self, keyframe: Keyframe, links: Links, ranged: Keyframe | None) -> None:
         """Add a keyframe; `ranged` is another whose ranges changed."""
-        splits = self.map.vocabulary.split_count
-        if ranged:
-            self.map.update(ranged)
-        change = self.map.add(keyframe, links)
+        content = self._changing()
+        with content.lock:
+            if ranged:
+                self.map.update(ranged)
+                content.mark("ranges", ranged.id)
+            change = self.map.add(keyframe, links)
+            lost = [] if change.forgotten is None else [change.forgotten]
+            content.mark("keyframes", keyframe.id)
+            content.mark("ranges", keyframe.id)
+            content.mark("states", *change.links, *lost)
         if self._writer:
-            grown = writer.split_statements(splits, self.map.vocabulary.splits(splits))
-            stored = writer.change_statements(change) + writer.range_statements(ranged)
-            self._writer.write(grown + stored)
-        if change.forgotten is not None and self.map.forgotten_count == 1:
+            self._writer.keep_up()
+        if lost and self.map.forgotten_count == 1:
             log.warning(
                 "memory_limit_megabytes %g is reached at %d keyframes: from now on the most "
                 "redundant are forgotten.",
@@ -87,19 +108,36 @@ class MapStore:
                 len(self.map),
             )
 
+    def record(self, **tables: Mapping[Any, Any]) -> None:
+        """Set records by table and key; None removes one. They reach the file together."""
+        content = self._changing()
+        with content.lock:
+            for table, records in tables.items():
+                held = content.records.table(table)
+                for key, record in records.items():
+                    if record is None:
+                        held.pop(key, None)
+                    else:
+                        held[key] = record
+                content.mark(table, *records)
+
     def save_copy(self, path: Path) -> None:
-        if self._writer:
-            self._writer.flush()
-        if self._writer and self._finish.alive and not self._writer.error:
-            self._writer.copy_to(path.expanduser())
-        else:
-            writer.create_map(path.expanduser(), self.settings, self._content())
+        """Write the map, as it is when the copy ends, to a new file."""
+        writer.save(path.expanduser(), self.settings, self._content)
 
     def close(self) -> None:
         if self._writer and self._finish.alive:
             self._finish()
             if self._writer.error:
-                raise BovwError(self._writer.error)
+                raise BovwError(f"{self._writer.error}. It lacks the latest keyframes.")
+
+    def _changing(self) -> Content:
+        if self._writer and not self._finish.alive:
+            raise BovwError(f"the map {self._writer.path} is closed, and can store nothing more")
+        return self._content
+
+    def _hold(self, content: Content) -> None:
+        self._content, self.map = content, content.map
 
     def _adopt_settings(self, file: MapReader) -> None:
         """A file brings its own descriptor, so that it outlives a change of the shipped one."""
@@ -117,19 +155,10 @@ class MapStore:
 
     def _load(self, file: MapReader) -> None:
         self._adopt_settings(file)
-        self.map = Map(self._config, file.splits())
-        if file.keyframe_count > self.map.capacity:
+        known = Map(self._config, file.splits())
+        if file.keyframe_count > known.capacity:
             needed = math.ceil(file.keyframe_count * keyframe_bytes(self._config) / 1e6)
             raise BovwError(f"{file.path} needs memory_limit_megabytes of at least {needed}")
-        self.map.restore(file.keyframes())
-        used = {keyframe.frame.session for keyframe in self.map.keyframes.values()}
-        self._sessions = sorted({*file.sessions, *used})
-
-    def _content(self) -> Iterator[list[writer.Statement]]:
-        yield from map(writer.session_statements, self._sessions)
-        yield writer.split_statements(0, self.map.vocabulary.splits())
-        for number, keyframe in self.map.keyframes.items():
-            features, links = self.map.features(number), {number: self.map.links[number]}
-            words = self.map.vocabulary.words(features.descriptors)
-            whole = replace(keyframe, features=features, words=words)
-            yield writer.change_statements(Change(whole, None, links))
+        known.restore(file.keyframes())
+        used = {keyframe.frame.session for keyframe in known.keyframes.values()}
+        self._hold(Content(known, sorted({*file.sessions, *used}), file.records))

@@ -1,151 +1,183 @@
-"""Writing a map file as the map grows, off the frame path."""
+"""Writing map files: a new one whole, and a growing one off the frame path."""
 
-import fcntl
-import json
 import logging
-import os
 import sqlite3
-import tempfile
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, suppress
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ..errors import BovwError
+from . import files, tables
 from . import format as fmt
-from .keyframe import Keyframe
-from .map import Change
-from .reader import connect
+from .content import KEYFRAMES_AT_ONCE, Backlog, Content
+from .reader import read_map
+from .tables import Changes, Row
 
 COMMIT_SECONDS = 0.5  # leaves a slow disk most of the promised two seconds
-MAX_WAITING = 2000  # changes; past it the detector waits for the disk instead of filling memory
+MAX_WAITING = 100  # keyframes; past it the detector waits for a disk that is slow but works
+LOG_BYTES = 2**24  # to which the write-ahead log shrinks after a reader has made it grow
 
-Statement = tuple[str, tuple[Any, ...]]
 log = logging.getLogger(__name__)
 
 
-def session_statements(number: int) -> list[Statement]:
-    return [("INSERT OR IGNORE INTO sessions VALUES (?)", (number,))]
+def batches(table: str, rows: Iterable[Row]) -> Iterator[Changes]:
+    rows, key = iter(rows), fmt.SCHEMA[table][0]
+    while some := list(islice(rows, KEYFRAMES_AT_ONCE)):
+        yield {table: {row[key]: row for row in some}}
 
 
-def split_statements(first: int, splits: fmt.Splits) -> list[Statement]:
-    row = first, splits[0].tobytes(), splits[1].tobytes()
-    return [("INSERT INTO splits VALUES (?, ?, ?)", row)] if len(splits[0]) else []
-
-
-def change_statements(change: Change) -> list[Statement]:
-    row = fmt.keyframe_row(change.keyframe)
-    states = [(number, 0, json.dumps(links)) for number, links in change.links.items()]
-    states += [] if change.forgotten is None else [(change.forgotten, 1, "{}")]
-    return [
-        (fmt.INSERT_KEYFRAME, row),
-        *(("REPLACE INTO states VALUES (?, ?, ?)", state) for state in states),
-        *range_statements(change.keyframe),
-    ]
-
-
-def range_statements(keyframe: Keyframe | None) -> list[Statement]:
-    if keyframe is None or keyframe.ranges is None:
-        return []
-    row = keyframe.id, keyframe.ranged_by_odometry, keyframe.ranges.tobytes()
-    return [("REPLACE INTO ranges VALUES (?, ?, ?)", row)]
-
-
-@contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path` once the block has succeeded. Overwrites nothing."""
-    try:
-        if path.exists():
-            raise FileExistsError
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-            yield Path(folder, "map")
-            if path.exists():
-                raise FileExistsError
-            # A journal without its map would be rolled back into this one.
-            path.with_name(path.name + "-journal").unlink(missing_ok=True)
-            Path(folder, "map").rename(path)
-        folder_handle = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder_handle)
-        os.close(folder_handle)
-    except FileExistsError:
-        raise BovwError(f"{path} exists already, and is never overwritten") from None
-    except (OSError, sqlite3.Error) as error:
-        raise BovwError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
-
-
-def create_map(path: Path, settings: fmt.Settings, content: Iterable[list[Statement]]) -> None:
+def create_map(
+    path: Path, settings: fmt.Settings, content: Iterable[Changes], replacing: bool = False
+) -> None:
     """Write a new map file, whole or not at all."""
-    with new_file(path) as scratch, closing(connect(scratch, "rwc")) as connection:
-        connection.executescript(fmt.SCHEMA)
-        connection.executemany("INSERT INTO settings VALUES (?, ?)", settings.rows().items())
-        _commit(connection, content)
+    named = ({"name": name, "value": value} for name, value in settings.rows().items())
+    with (
+        files.new_file(path, replacing) as partial,
+        closing(files.connect(partial, "mode=rw")) as connection,
+    ):
+        for pragma in ("page_size = 16384", "journal_mode = OFF", "synchronous = OFF"):
+            connection.execute(f"PRAGMA {pragma}")
+        connection.execute(f"PRAGMA application_id = {fmt.APPLICATION_ID}")
+        connection.execute("BEGIN")
+        tables.create(connection, fmt.SCHEMA)
+        for changes in chain(batches("settings", named), content):
+            tables.write(connection, fmt.SCHEMA, changes)
+        connection.execute("COMMIT")
+        # The file keeps this mode for good, since changing it would have to wait for every reader.
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA user_version = {fmt.VERSION}")
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _commit(connection: sqlite3.Connection, batches: Iterable[list[Statement]]) -> None:
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        for batch in batches:
-            for statement in batch:
-                connection.execute(*statement)
+def save(path: Path, settings: fmt.Settings, content: Content) -> None:
+    """Write a map from memory to a new file. Another thread may go on changing it."""
+    with closing(Backlog(content)) as backlog:
+        create_map(path, settings, _drained(backlog))
+
+
+def _drained(backlog: Backlog) -> Iterator[Changes]:
+    last = False
+    while not last:
+        changes, last = backlog.take()
+        yield changes
+
+
+def _all_rows(path: Path) -> Iterator[Changes]:
+    with read_map(path) as file:
+        for table in fmt.SCHEMA:
+            yield from batches(table, file.rows(table))
 
 
 class MapWriter:
-    """The one writer of an existing map file. After a failure it writes nothing more.
+    """The one writer of an existing map file, which always holds the map as it was at some moment.
 
-    So the file always holds the map as it was at some moment.
+    Making it only claims the file. Nothing is written before `start`.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.error: str | None = None
-        try:
-            self._claim = path.open("r+b")
-        except OSError as error:
-            hint = "; set localise_only to use it unchanged" if path.is_file() else ""
-            raise BovwError(f"cannot write to the map {path}: {error.strerror}{hint}") from None
-        try:
-            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self._claim.close()
-            raise BovwError(f"the map {path} has a writer already; set localise_only") from None
-        self._connection = connect(path, "rw")
-        self._waiting: deque[list[Statement]] = deque()
+        self.error: str | None = None  # why the last attempt to write has failed
+        self._target = path.resolve()
+        self._claim = self._claimed()
+        self._connection: sqlite3.Connection | None = None
         self._busy, self._closing = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="map writer", daemon=True)
+
+    def upgrade(self, settings: fmt.Settings) -> None:
+        """Put a file of the current format in the place of the old one, in one step."""
+        create_map(self._target, settings, _all_rows(self._target), replacing=True)
+        with self._claim:
+            self._claim = self._claimed()
+        log.warning("%s now has map format %d, for this release on.", self.path, fmt.VERSION)
+
+    def start(self, content: Content) -> None:
+        """Keep the file in step with this content, which it holds so far."""
+        try:
+            self._connection = connection = files.connect(self._target, "mode=rw", COMMIT_SECONDS)
+            for pragma in (
+                "busy_timeout = 60000",  # a reader that leaves may be folding in a crash's log
+                "journal_mode = WAL",
+                "synchronous = FULL",
+                "wal_autocheckpoint = 0",
+                f"journal_size_limit = {LOG_BYTES}",
+            ):
+                connection.execute(f"PRAGMA {pragma}")
+            (age,) = connection.execute("SELECT coalesce(max(age), -1) FROM keyframes").fetchone()
+            connection.execute(f"PRAGMA busy_timeout = {COMMIT_SECONDS * 1000:.0f}")
+        except sqlite3.Error as error:
+            hint = "set localise_only to use it unchanged"
+            raise BovwError(f"cannot write to the map {self.path}: {error}; {hint}") from None
+        files.mark_in_use(self._claim, True)
+        self._backlog = Backlog(content, age + 1)
         self._thread.start()
 
-    def write(self, statements: list[Statement]) -> None:
-        """These reach the disk together, within COMMIT_SECONDS and the time it takes."""
-        if self.error is None:
-            self._waiting.append(statements)
-        if len(self._waiting) > MAX_WAITING:
-            self.flush()
-
-    def flush(self) -> None:
-        with self._busy:
-            batches = [self._waiting.popleft() for _ in range(len(self._waiting))]
-            if batches and self.error is None:
-                try:
-                    self._connection.execute("PRAGMA synchronous = EXTRA")
-                    _commit(self._connection, batches)
-                except (sqlite3.Error, OverflowError) as error:
-                    self.error = f"the map {self.path} is good but no longer grows: {error}"
-                    log.error("%s. Detection goes on in memory.", self.error)
-
-    def copy_to(self, path: Path) -> None:
-        with self._busy, new_file(path) as scratch, closing(connect(scratch, "rwc")) as copy:
-            self._connection.backup(copy)
+    def keep_up(self, at_once: bool = False) -> None:
+        """Wait for the disk if it is far behind, or `at_once`. Nobody waits for a failing disk."""
+        behind = at_once or len(self._backlog.waiting["keyframes"]) > MAX_WAITING
+        if behind and self.error is None and not self._closing.is_set():
+            self._commit()
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join()
-        self.flush()
-        self._connection.close()
+        if started := self._thread.ident is not None:
+            self._thread.join()
+            self._commit()
+            self._checkpoint()
+            self._backlog.close()
+            files.mark_in_use(self._claim, False)
+        if self._connection:
+            self._connection.close()
         self._claim.close()
+        if started and not self.error and (rest := files.beside(self._target, "-wal")).exists():
+            why = "The map is still open elsewhere, or its disk is full"
+            log.warning("%s. Keep %s with it for as long as that file exists.", why, rest)
+
+    def _claimed(self) -> IO[Any]:
+        try:
+            file = files.claim(self._target)
+        except OSError as error:
+            hint = "; set localise_only to use it unchanged" if self.path.is_file() else ""
+            message = f"cannot write to the map {self.path}: {error.strerror}{hint}"
+            raise BovwError(message) from None
+        if file is None:
+            raise BovwError(f"the map {self.path} has a writer already; set localise_only")
+        return file
+
+    def _commit(self) -> None:
+        assert self._connection
+        with self._busy:
+            try:
+                if not files.is_at(self._claim, self._target):
+                    raise OSError("it has been moved, replaced or deleted")
+                if self._backlog:
+                    with self._connection as connection:
+                        connection.execute("BEGIN IMMEDIATE")
+                        for changes in _drained(self._backlog):
+                            tables.write(connection, fmt.SCHEMA, changes)
+            except BaseException as error:  # whatever it is, the rows must be due again
+                self._backlog.failed()
+                if not isinstance(error, Exception):
+                    raise
+                first, self.error = not self.error, f"cannot write to the map {self.path}: {error}"
+                if first:
+                    log.error("%s. Detection goes on, and writing is tried again.", self.error)
+            else:
+                self._backlog.committed()
+                if self.error:
+                    log.warning("The map %s is written again, and has caught up.", self.path)
+                self.error = None
+
+    def _checkpoint(self) -> None:
+        """Move the log into the map itself, as far as readers allow. It is safe in either."""
+        assert self._connection
+        with self._busy, suppress(sqlite3.Error):
+            self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
 
     def _run(self) -> None:
         while not self._closing.wait(COMMIT_SECONDS):
-            self.flush()
+            self._commit()
+            self._checkpoint()

@@ -1,27 +1,14 @@
-import resource
 import shutil
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing, suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import LAP, ROOT, bovw, check_lap, lap_images, pairs_of, picture, rows, run
+from map_support import all_rows, info, mapped
+from support import LAP, bovw, check_lap, lap_images, pairs_of, picture, rows, run
 
 from loop_closure_bovw import BovwError, Config, LoopDetector
-from loop_closure_bovw.maps.reader import read_map
-
-
-def mapped(path, images, **settings):
-    with LoopDetector(Config(map_file=str(path), **settings)) as detector:
-        return run(images, detector=detector)
-
-
-def info(path):
-    with read_map(path) as file:
-        return file.info()
 
 
 @pytest.fixture(scope="module")
@@ -132,33 +119,12 @@ def test_a_file_that_does_not_fit_is_refused_and_not_touched(street_map, damage,
 
 def test_random_damage_is_refused_or_harmless(street_map):
     whole, rng, opened = np.fromfile(street_map, np.uint8), np.random.default_rng(0), 0
-    for _ in range(25):
+    expected = all_rows(street_map)
+    for _ in range(100):
         data = whole.copy()
-        data[rng.integers(len(data), size=12)] = rng.integers(256, size=12)
+        data[int(rng.beta(0.4, 1) * len(data))] ^= rng.integers(1, 256)
         data.tofile(street_map)
         with suppress(BovwError):
-            opened += len(mapped(street_map, lap_images()[LAP : LAP + 2])) == 2
-    assert 0 < opened < 25
-
-
-def test_a_full_disk_is_loud_leaves_the_file_good_and_detection_running(street_map, caplog):
-    before, limits = info(street_map)["keyframes"], resource.getrlimit(resource.RLIMIT_FSIZE)
-    detector = LoopDetector(Config(map_file=str(street_map)))
-    resource.setrlimit(resource.RLIMIT_FSIZE, (street_map.stat().st_size, limits[1]))
-    try:
-        check_lap(run(lap_images(seed=1), detector=detector))
-        with pytest.raises(BovwError, match="no longer grows"):
-            detector.close()
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "no longer grows" in caplog.text
-    assert (
-        LoopDetector(Config(map_file=str(street_map), localise_only=True)).keyframe_count == before
-    )
-
-
-def test_killing_the_writer_loses_nothing_older_than_two_seconds(tmp_path):
-    command = [sys.executable, ROOT / "benchmarks/kills.py", "--kills", "3", "--folder", tmp_path]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "3 kills" in done.stdout
+            assert all_rows(street_map) == expected
+            opened += 1
+    assert 0 < opened < 70
