@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -36,7 +37,7 @@ def array(kind: type, *shape: int) -> Column:
     return Column(lambda a: np.asarray(a, kind).tobytes(), lambda blob: _array(blob, kind, *shape))
 
 
-INTEGER, FLAG = Column(int, int), Column(int, bool)
+INTEGER, FLAG = Column(int, operator.index), Column(int, bool)
 REAL = Column(lambda value: None if math.isnan(value) else float(value), float)
 TEXT = Column(lambda text: str(text).encode(errors="backslashreplace").decode(), str)
 BYTES = Column(bytes, lambda blob: bytes(memoryview(blob)))
@@ -187,7 +188,8 @@ def read_record(table: str, row: Row) -> tuple[Any, Any]:
 def read_keyframe(row: Row, ranges: Row, binary: bool) -> Keyframe:
     """From its rows in `keyframes` and `ranges`. Raises ValueError if it is unsound."""
     values = _read(row, KEYFRAME) | _read(ranges, RANGES)
-    width, height, pixel_size, upright = (row[name] for name in FEATURES)
+    width, height, upright = (INTEGER.read(row[n]) for n in ("width", "height", "upright_count"))
+    pixel_size = REAL.read(row["pixel_size"])
     points, count = _array(row["points"], np.float32, -1, 2), len(values["words"])
     levels, angles = (_array(row[name], np.uint8, len(points)) for name in ("levels", "angles"))
     row_width, kind = descriptor_type(binary)
