@@ -2,19 +2,28 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 HUMBLE := .venv-humble
+JAZZY := .venv-jazzy
+PYTHON_humble := 3.10
+PYTHON_jazzy := 3.12
+BUILD_MESSAGES := PATH="$(CURDIR)/$(BIN):$$PATH" AMENT_PREFIX_PATH=$(CURDIR)/.venv \
+	CMAKE_PREFIX_PATH=$(CURDIR)/.venv CMAKE_ARGS=-DCMAKE_PROJECT_INCLUDE=$(CURDIR)/tools/ros_wheels.cmake \
+	$(INSTALL) -p .venv --no-build-isolation --no-deps --no-cache --reinstall
+# The demo in the environment $(1), with kernels of its own.
+DEMO_IN = NUMBA_CACHE_DIR=$(CURDIR)/$(1)/kernels $(1)/bin/python \
+	-c 'from loop_closure_bovw.cli import main; main()' demo --out $(1)/demo && test -f $(1)/demo/optimized.txt
 CORE_TESTS := test/kernels test/features test/retrieval test/geometry test/inputs test/recordings \
 	test/test_detector.py test/maps/test_format.py
 
-.PHONY: demo env test lint test-newest test-humble benchmark
+.PHONY: demo env test lint test-newest test-humble test-jazzy benchmark
 
 demo: .venv/.base
 	$(BIN)/bovw demo
 
 env: .venv/.full
 
-# The two environments run side by side, one core each.
-test: .venv/.full $(HUMBLE)/.ready
-	$(MAKE) -j2 --output-sync test-newest test-humble lint
+# The newest libraries take one core, and the distributions' versions the other.
+test: .venv/.full
+	$(MAKE) -j2 --output-sync test-newest test-humble test-jazzy lint
 
 lint: .venv/.full
 	$(BIN)/ruff check .
@@ -27,6 +36,10 @@ test-newest: .venv/.full
 test-humble: $(HUMBLE)/.ready
 	NUMBA_CACHE_DIR=$(CURDIR)/$(HUMBLE)/kernels $(HUMBLE)/bin/python -m pytest -q \
 		-p no:cacheprovider $(CORE_TESTS)
+	$(call DEMO_IN,$(HUMBLE))
+
+test-jazzy: $(JAZZY)/.ready
+	$(call DEMO_IN,$(JAZZY))
 
 benchmark: .venv/.full
 	$(BIN)/python benchmarks/loops.py ../shared/data
@@ -37,15 +50,19 @@ benchmark: .venv/.full
 	$(INSTALL) -p .venv -e '.[optimize]'
 	touch $@
 
-.venv/.full: .venv/.base tools/requirements-ros.txt tools/requirements-test.txt \
-		$(wildcard interfaces/*.txt interfaces/*/*.msg interfaces/*/*.srv)
-	$(INSTALL) -p .venv -r tools/requirements-ros.txt -r tools/requirements-test.txt
-	PATH="$(CURDIR)/$(BIN):$$PATH" AMENT_PREFIX_PATH=$(CURDIR)/.venv CMAKE_PREFIX_PATH=$(CURDIR)/.venv \
-		CMAKE_ARGS=-DCMAKE_PROJECT_INCLUDE=$(CURDIR)/tools/ros_wheels.cmake \
-		$(INSTALL) -p .venv --no-build-isolation --no-deps --no-cache --reinstall ./interfaces
+.venv/.ros: .venv/.base tools/requirements-ros.txt tools/requirements-test.txt tools/write_tf2_msgs.py
+	$(INSTALL) -p .venv -r tools/requirements-ros.txt -r tools/requirements-test.txt -e '.[deep]'
+	$(BIN)/python tools/write_tf2_msgs.py .venv/src/tf2_msgs
+	$(BUILD_MESSAGES) .venv/src/tf2_msgs
 	touch $@
 
-$(HUMBLE)/.ready: tools/requirements-humble.txt | .venv/.base
-	$(BIN)/uv venv --quiet --clear -p "$$(bash tools/find_python310.sh .venv-python310)" $(HUMBLE)
-	$(INSTALL) -p $(HUMBLE) -r tools/requirements-humble.txt
+.venv/.full: .venv/.ros $(wildcard interfaces/*.txt interfaces/*/*.msg interfaces/*/*.srv)
+	$(BUILD_MESSAGES) ./interfaces
+	touch $@
+
+# A distribution's own versions, and on top of them the pip line that users are told to run.
+.venv-%/.ready: tools/requirements-%.txt docs/install.md | .venv/.base
+	$(BIN)/uv venv --quiet --clear -p "$$(bash tools/find_python.sh $(PYTHON_$*) .venv-python-$*)" .venv-$*
+	$(INSTALL) -p .venv-$* -r $<
+	bash tools/documented_pip.sh .venv-$*
 	touch $@

@@ -28,11 +28,12 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-pip</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-sklearn</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <!-- Elsewhere numba is missing or slow. It comes by pip, like rosbags and zstandard: see docs/install.md. -->
+  <!-- Elsewhere numba is missing or slow. It comes by pip, like rosbags and GTSAM: see docs/install.md. -->
   <exec_depend condition="$ROS_DISTRO != humble and $ROS_DISTRO != jazzy and $ROS_DISTRO != kilted">python3-numba</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>

@@ -16,12 +16,13 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={"": ["py.typed", "*.json", "*.html", "*.css", "*.js"]},
+    package_data={"": ["py.typed", "*.json", "*.html", "*.css", "*.js", "*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", files("launch")),
         (f"share/{NAME}/config", files("config")),
+        (f"share/{NAME}/hook", ["resource/bovw_on_path.dsv"]),  # named in colcon.pkg
     ],
     install_requires=[
         "click>=8.0",
@@ -38,7 +39,11 @@ setup(
         "tqdm>=4.57",
         "zstandard>=0.17",
     ],
-    extras_require={"optimize": ["gtsam>=4.2"], "test": ["pytest", "hypothesis"]},
+    extras_require={
+        "deep": ["huggingface_hub>=0.24", "onnx>=1.14", "onnxruntime>=1.16", "safetensors>=0.4"],
+        "optimize": ["gtsam>=4.2"],
+        "test": ["pytest", "hypothesis"],
+    },
     entry_points={
         "console_scripts": [
             f"bovw = {NAME}.cli:main",

@@ -63,3 +63,5 @@ def test_colcon_finds_both_packages_and_builds_ours(checkout, tmp_path):
     prefix = tmp_path / "install/loop_closure_bovw"
     site = sysconfig.get_path("purelib", "posix_prefix", {"base": prefix})
     check(prefix, prefix / "lib/loop_closure_bovw", site)
+    sourced = output("bash", "-c", ". install/setup.bash && command -v bovw", cwd=tmp_path)
+    assert sourced.strip() == str(prefix / "lib/loop_closure_bovw/bovw")
