@@ -85,32 +85,42 @@
 
     # ---- Pose ----
 
-    # Scale of 16-bit depth images. Floats are always metres. TUM folders are read at 5000. From
-    # 1 to 100000.
+    # Scale of 16-bit depth images. Floats are always metres. From 1 to 100000.
     depth_units_per_metre: 1000.0
+
+    # The same for TUM folders. `depth_units_per_metre` overrides it when that is given by
+    # `--set`, or is not 1000. From 1 to 100000.
+    tum_depth_units_per_metre: 5000.0
+
+    # Take depth as registered to the image, even if its frame id or its CameraInfo differs.
+    depth_registered: false
 
     # Give metric poses between the cameras' optical frames, or between the robot's body frames
     # where the mounting is known. One of camera, body.
     pose_frame: "camera"
 
-    # The body's frame in the static transforms, unless odometry names its own.
+    # The body's frame in the transforms, unless odometry names its own.
     body_frame: "base_link"
 
+    # Take odometry from the transforms, from this frame to `body_frame`. Empty takes it from
+    # the topic `odom`, or from `--odometry`.
+    odom_frame: ""
+
     # The camera's optical frame in the body frame, as 'x y z qx qy qz qw' in metres. Empty
-    # takes it from the static transforms.
+    # takes it from the transforms, or else from the calibration file.
     camera_mounting: ""
 
-    # A ROS calibration YAML or a EuRoC sensor.yaml, used instead of camera_info. `{camera}` in
-    # the path stands for the camera's name.
+    # A calibration of ROS, EuRoC, Kalibr, OpenCV, ORB-SLAM or VINS, used instead of
+    # camera_info. `{camera}` in the path stands for the camera's name.
     calibration_file: ""
 
     # The images are rectified, so a calibration's projection matrix applies. Topics with `rect`
     # in their name are taken to be.
     rectified: false
 
-    # Refuse a loop that odometry contradicts by more than this part of the way travelled since,
-    # plus `drift_slack_metres`. 0 switches the check off. From 0 to 1. Can be set while
-    # running.
+    # A hard limit for identical rooms: refuse a loop that odometry contradicts by more than
+    # this part of the way travelled since, plus `drift_slack_metres`. 0 leaves only the
+    # automatic check of `check_odometry`. From 0 to 1. Can be set while running.
     max_drift_fraction: 0.0
 
     # Contradiction that is always allowed. Without a metric pose it must cover how far apart
@@ -139,6 +149,16 @@
     # From 1 to 200000.
     memory_limit_megabytes: 1000.0
 
+    # ---- Input ----
+
+    # What is paired with each image. `auto` takes `depth` or `right/image` if there is one. One
+    # of auto, none, depth, right.
+    second_image: "auto"
+
+    # Most frames taken from each camera per second of stamp time. 0 takes all. From 0 to 1000.
+    # Can be set while running.
+    max_rate_hz: 0.0
+
     # ---- Node only ----
 
     # Cameras that feed the map. The topics of camera `rear` are `rear/image` and so on.
@@ -148,16 +168,8 @@
     # best_effort.
     reliability: "auto"
 
-    # What is paired with each image. `auto` takes `depth` or `right/image` while published. One
-    # of auto, none, depth, right.
-    second_image: "auto"
-
     # Frames that may wait for the detector. Past it the oldest is dropped. From 1 to 1000.
     queue_size: 16
-
-    # Most frames taken from each camera per second of stamp time. 0 takes all. From 0 to 1000.
-    # Can be set while running.
-    max_rate_hz: 0.0
 
     # Process only the images whose stamps a SLAM system announces here, in a Header or any
     # message that has one.

@@ -5,12 +5,49 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
+from loop_closure_bovw.geometry.pose import from_numbers, to_numbers
+
 ROS2, ROS1 = get_typestore(Stores.ROS2_HUMBLE), get_typestore(Stores.ROS1_NOETIC)
 
 
 def header(seconds=0.0, frame="camera", store=ROS2):
     stamp = store.types["builtin_interfaces/msg/Time"](*divmod(round(seconds * 1e9), 10**9))
     return store.types["std_msgs/msg/Header"](*[0] * (store is ROS1), stamp, frame)
+
+
+def in_frame(frame, message):
+    message.header.frame_id = frame
+    return message
+
+
+def _geometry(kind, *values):
+    return ROS2.types[f"geometry_msgs/msg/{kind}"](*values)
+
+
+def _rigid(kind, vector, pose):
+    numbers = to_numbers(pose)
+    return _geometry(kind, _geometry(vector, *numbers[:3]), _geometry("Quaternion", *numbers[3:]))
+
+
+def pose_message(pose, seconds, kind="Odometry"):
+    plain, stamped = _rigid("Pose", "Point", pose), header(seconds, "odom")
+    unsure, zero = (
+        _geometry("PoseWithCovariance", plain, np.zeros(36)),
+        _geometry("Vector3", 0, 0, 0),
+    )
+    if kind != "Odometry":
+        return _geometry(kind, stamped, plain if kind == "PoseStamped" else unsure)
+    still = _geometry("TwistWithCovariance", _geometry("Twist", zero, zero), np.zeros(36))
+    return ROS2.types["nav_msgs/msg/Odometry"](stamped, "base_link", unsure, still)
+
+
+def transform(parent, child, pose, seconds=0.0):
+    link = header(seconds, parent), child, _rigid("Transform", "Vector3", pose)
+    return ROS2.types["tf2_msgs/msg/TFMessage"]([_geometry("TransformStamped", *link)])
+
+
+def shifted(x, y=0.0, z=0.0):
+    return from_numbers([x, y, z, 0, 0, 0, 1])
 
 
 def raw(pixels, encoding="bgr8", seconds=0.0, padding=0, big=False, store=ROS2):

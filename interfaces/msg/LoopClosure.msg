@@ -11,6 +11,7 @@ Frame match
 uint64 loop_number      # counts this node's published loops from 0
 
 uint8 pose_kind
+string pose_reason       # why the pose is not metric, or empty
 geometry_msgs/Pose pose  # match_T_query: the query camera's pose in the match camera's frame
 bool in_body_frame       # the pose is between the body frames instead of the optical frames
 # Row-major, translation first, metres and radians, of an error applied on the right (in the

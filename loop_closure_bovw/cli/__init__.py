@@ -27,6 +27,7 @@ for command in (
 def main() -> None:
     """Known errors become one line; anything else is a bug and keeps its traceback."""
     logging.basicConfig(format="%(message)s")
+    logging.getLogger("loop_closure_bovw.recordings").setLevel(logging.INFO)
     prepare_process()
     try:
         bovw()

@@ -25,7 +25,7 @@ def group() -> None:
 @click.option(
     "--warp", is_flag=True, help="Take a folder's images as single photos, not as a recording."
 )
-@click.option(
+@options.once(
     "--max-patches", type=click.IntRange(1), default=400_000, help="Stop after about this many."
 )
 @options.seed
@@ -37,23 +37,25 @@ def collect(
     An INPUT is a recording, a folder with images and homographies (H1to2p ...), a single image,
     or a folder of such folders.
     """
-    from ..offline.output import claim_folder
+    from ..offline.output import claim_folder, exclusively
     from ..offline.playback import progress
     from ..offline.scenes import scenes_in
     from ..patches.collect import collect
 
     scenes = scenes_in(inputs, topic, warp, seed)
-    claim_folder(
-        out, "collect", ("patches*.bmp", "info.txt", "interest.txt", "m50_*.txt", "roc.png")
-    )
-    patches, pairs = collect(progress(scenes, None, "collecting", "scene"), out, seed, max_patches)
+    with exclusively(out):
+        claim_folder(
+            out, "collect", ("patches*.bmp", "info.txt", "interest.txt", "m50_*.txt", "roc.png")
+        )
+        shown = progress(scenes, None, "collecting", "scene")
+        patches, pairs = collect(shown, out, seed, max_patches)
     click.echo(f"Wrote {patches} patches and {pairs} pairs to {out}")
 
 
 @group.command()
 @click.argument("folders", nargs=-1, required=True, type=PATH, metavar="PATCH_DIR...")
 @options.out("FILE", "The descriptor, for the parameter descriptor_file.")
-@click.option("--steps", type=click.IntRange(10), default=3000, help="Batches of triplets.")
+@options.once("--steps", type=click.IntRange(10), default=3000, help="Batches of triplets.")
 @options.seed
 def train(folders: tuple[Path, ...], out: Path, steps: int, seed: int) -> None:
     """Learn a binary descriptor by triplet loss."""
@@ -78,11 +80,9 @@ def train(folders: tuple[Path, ...], out: Path, steps: int, seed: int) -> None:
 
 @group.command()
 @click.argument("folder", type=PATH, metavar="PATCH_DIR")
-@click.option(
-    "--descriptor", default="", metavar="FILE", help="From train. By default the shipped one."
-)
-@click.option("--pairs", type=PATH, metavar="FILE", help="Which m50 list of pairs to use.")
-@click.option(
+@options.once("--descriptor", metavar="FILE", help="From train. By default the shipped one.")
+@options.once("--pairs", type=PATH, metavar="FILE", help="Which m50 list of pairs to use.")
+@options.once(
     "--plot",
     type=PATH,
     metavar="FILE",
@@ -90,14 +90,14 @@ def train(folders: tuple[Path, ...], out: Path, steps: int, seed: int) -> None:
 )
 @options.as_json
 def evaluate(
-    folder: Path, descriptor: str, pairs: Path | None, plot: Path | None, as_json: bool
+    folder: Path, descriptor: str | None, pairs: Path | None, plot: Path | None, as_json: bool
 ) -> None:
     """Give FPR95 for ours, ORB and SIFT on the same pairs."""
     from ..features.pattern import load_pattern
     from ..patches.brown import PatchSet
     from ..patches.evaluate import evaluate, plot_roc
 
-    results = evaluate(PatchSet(folder), load_pattern(descriptor), pairs)
+    results = evaluate(PatchSet(folder), load_pattern(descriptor or ""), pairs)
     if plot or os.access(folder, os.W_OK):
         plot_roc(results, plot := plot or folder / "roc.png")
         click.echo(f"ROC plot: {plot}", err=True)

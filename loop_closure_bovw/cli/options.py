@@ -19,35 +19,53 @@ def _together(*options: Decorator) -> Decorator:
     return decorate
 
 
+def once(*names: str, **settings: Any) -> Decorator:
+    """An option that takes one value. click would keep the last of several without a word."""
+    default = settings.pop("default", None)
+    if default is not None:
+        settings["help"] += f"  [default: {default}]"
+
+    def only(_context: click.Context, _option: click.Parameter, values: tuple[Any, ...]) -> Any:
+        if len(values) > 1:
+            raise click.BadParameter(f"it is given {len(values)} times, but takes one value")
+        return values[0] if values else default
+
+    return click.option(*names, multiple=True, callback=only, **settings)
+
+
 def out(what: str, meaning: str) -> Decorator:
-    return click.option("--out", type=PATH, required=True, metavar=what, help=meaning)
+    return once("--out", type=PATH, required=True, metavar=what, help=meaning)
 
 
 parameters = _together(
-    click.option("--params", type=PATH, metavar="FILE", help="A ROS 2 params file."),
-    click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="Beats --params."),
+    once("--params", type=PATH, metavar="FILE", help="A ROS 2 params file."),
+    click.option(
+        "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Overrides --params."
+    ),
 )
-topic = click.option("--topic", metavar="NAME", help="Which of a bag's image topics to use.")
-odometry = click.option(
-    "--odometry", metavar="FILE|TOPIC", help="A TUM or KITTI pose file, or a topic."
+topic = once("--topic", metavar="NAME", help="Which of a bag's image topics to use.")
+odometry = once(
+    "--odometry",
+    metavar="FILE|TOPIC",
+    help="A file of poses, a topic, or none. By default a bag's only Odometry topic.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-seed = click.option("--seed", type=click.IntRange(0), default=0, help="Of all random choices.")
+seed = once("--seed", type=click.IntRange(0), default=0, help="The seed of all random choices.")
 limits = _together(
-    click.option(
+    once(
         "--min-gap",
         type=click.IntRange(0),
         metavar="FRAMES",
         help="Leave out loops between nearer frames. By default the file's own, or 20 for poses "
         "and matrices.",
     ),
-    click.option(
+    once(
         "--max-distance",
         type=click.FloatRange(0),
         default=10.0,
         help="With poses: metres within which a loop is correct.",
     ),
-    click.option(
+    once(
         "--max-angle",
         type=click.FloatRange(0, 180),
         default=60.0,

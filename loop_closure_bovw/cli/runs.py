@@ -15,21 +15,27 @@ ODOMETRY_DRIFT = 0.05  # of the way travelled, where odometry stands in for the 
 
 
 @click.command()
-@click.option("--out", type=PATH, default="bovw_demo", metavar="DIR", help="Where the results go.")
+@options.once(
+    "--out", type=PATH, default=Path("bovw_demo"), metavar="DIR", help="Where the results go."
+)
 def demo(out: Path) -> None:
     """Render a short drive, find its loops and write a report."""
     from ..offline.demo import demo
+    from ..offline.output import exclusively
 
-    for line in demo(out):
-        click.echo(line)
+    with exclusively(out):
+        for line in demo(out):
+            click.echo(line)
 
 
 @click.command()
 @click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
 @options.out("DIR", "Where the results go.")
 @options.parameters
-@click.option("--map", "map_file", metavar="FILE", help="The map file to create or carry on with.")
+@options.once("--map", "map_file", metavar="FILE", help="The map file to create or carry on with.")
 @options.topic
+@options.once("--depth-topic", metavar="NAME", help="A bag's depth. By default it is looked for.")
+@options.once("--right-topic", metavar="NAME", help="A bag's right images, likewise.")
 @options.odometry
 def replay(
     inputs: tuple[Path, ...],
@@ -38,21 +44,29 @@ def replay(
     settings: tuple[str, ...],
     map_file: str | None,
     topic: str | None,
+    depth_topic: str | None,
+    right_topic: str | None,
     odometry: str | None,
 ) -> None:
     """Find the loops in bags, data set folders, images or videos."""
     from ..config.files import load_config
+    from ..offline.output import exclusively
     from ..offline.replay import replay
     from ..recordings.opening import open_recording
 
-    config = load_config(params, settings).updated({"map_file": map_file} if map_file else {})
-    summary = replay(
-        [open_recording(path, config, topic, odometry) for path in inputs], config, out
-    )
+    config = load_config(params, settings)
+    config = config if map_file is None else config.updated({"map_file": map_file})
+    named = topic, odometry or "", depth_topic, right_topic
+    recordings = [open_recording(path, config, *named) for path in inputs]
+    with exclusively(out):
+        summary = replay(recordings, config, out)
     click.echo(
         "{loops} loops ({published_loops} published) in {frames} frames; "
         "{keyframes} keyframes".format(**summary)
     )
+    for reason, count in list(summary["pose_reasons"].items())[:1]:
+        weaker = sum(summary["pose_reasons"].values())
+        click.echo(f"{weaker} loops have no metric pose. The commonest reason ({count}): {reason}")
     click.echo(f"Report: {out / 'report.html'}")
     if summary["interrupted"]:
         click.echo("Interrupted; the results so far are kept.", err=True)
@@ -61,7 +75,7 @@ def replay(
 
 @click.command()
 @click.argument("run", type=PATH, metavar="RUN_DIR")
-@click.option(
+@options.once(
     "--truth",
     type=PATH,
     required=True,
@@ -74,14 +88,18 @@ def evaluate(run: Path, truth: Path, as_json: bool, **limits: Any) -> None:
     """Score a run against ground truth, and add that to its report."""
     import os
 
-    from ..offline.evaluation import run_stamps, score_run
+    from ..offline.evaluation import read_run_truth, score_run
+    from ..offline.output import exclusively
     from ..offline.report import add_truth
-    from ..offline.truth import Limits, read_truth
+    from ..offline.truth import Limits
 
-    known = read_truth(truth, Limits(**limits), lambda: run_stamps(run))
-    score = score_run(run, known)
-    if os.access(run / "report.html", os.W_OK):
-        add_truth(run / "report.html", score, known.positions)
+    with exclusively(run):
+        known = read_run_truth(run, truth, Limits(**limits))
+        score = score_run(run, known)
+        if os.access(run / "report.html", os.W_OK):
+            add_truth(run / "report.html", score, known.positions)
+    if not known.required:
+        click.echo(f"{truth} has no revisits to score, so recall says nothing.", err=True)
     if as_json:
         click.echo(json.dumps(score.figures(), indent=2))
         return
@@ -92,7 +110,7 @@ def evaluate(run: Path, truth: Path, as_json: bool, **limits: Any) -> None:
 
 @click.command()
 @click.argument("source", type=PATH, metavar="INPUT")
-@click.option(
+@options.once(
     "--truth", type=PATH, metavar="FILE", help="As for evaluate. Without it, --odometry stands in."
 )
 @options.out("PARAMS_FILE", "The params file to write.")
@@ -113,18 +131,20 @@ def tune(
     """Search for parameters that find more loops and no false one."""
     from ..config.files import load_config, params_text
     from ..offline.cache import Cache
+    from ..offline.playback import note_unused
     from ..offline.truth import Limits, from_odometry, read_truth
     from ..offline.tune import HEADING, check_output, tune
     from ..recordings.opening import open_recording
 
     base = load_config(params, settings)
     check_output(out)
-    recording = open_recording(source, base, topic, odometry or (None if truth else ""))
-    cache = Cache(recording)
+    note_unused(base, "tune", "map_file", "localise_only")
+    recording = open_recording(source, base, topic, odometry or "")
+    cache = Cache(recording, with_odometry=truth is not None)
     if truth:
         known = read_truth(truth, Limits(**limits), lambda: cache.stamps(base))
-    elif recording.odometry:
-        known = from_odometry(recording, cache.stamps(base), Limits(**limits, drift=ODOMETRY_DRIFT))
+    elif recording.has_odometry:
+        known = from_odometry(recording, Limits(**limits, drift=ODOMETRY_DRIFT))
     else:
         raise BovwError(
             "to tell true loops from false, tune needs --truth FILE or --odometry FILE|TOPIC"
@@ -140,6 +160,8 @@ def tune(
         if value != getattr(base, name):
             click.echo(f"{name:<26}{getattr(base, name):>8}{value:>8}")
     click.echo(f"{result.verdict}\nWrote {out}")
+    if base.map_file:
+        click.echo(f"It names no map. To carry on with yours, set map_file to {base.map_file}.")
 
 
 @click.command()
@@ -156,9 +178,11 @@ def params() -> None:
 def optimize(run: Path) -> None:
     """Correct a run's odometry with its loops. Needs GTSAM."""
     from ..offline.optimize import optimize
+    from ..offline.output import exclusively
 
     line = (
         "{poses} poses and {loops} loops; the largest correction is {largest_correction_metres} m"
     )
-    click.echo(line.format(**optimize(run)))
+    with exclusively(run):
+        click.echo(line.format(**optimize(run)))
     click.echo(f"Wrote {run / 'optimized.txt'} and {run / 'optimized.png'}")

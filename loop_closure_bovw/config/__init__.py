@@ -10,14 +10,14 @@ from .colour import ColourConfig
 from .declare import parameters_of
 from .detection import DetectionConfig
 from .maps import MapConfig
-from .node import NodeConfig
+from .node import InputConfig, NodeConfig
 from .pose import PoseConfig
 
-SECTIONS = (DetectionConfig, ColourConfig, PoseConfig, MapConfig, NodeConfig)
+SECTIONS = (DetectionConfig, ColourConfig, PoseConfig, MapConfig, InputConfig, NodeConfig)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(NodeConfig, MapConfig, PoseConfig, ColourConfig, DetectionConfig):
+class Config(NodeConfig, InputConfig, MapConfig, PoseConfig, ColourConfig, DetectionConfig):
     """The settings of the library, the command and the node. Checked when made."""
 
     def __post_init__(self) -> None:
@@ -39,6 +39,11 @@ class Config(NodeConfig, MapConfig, PoseConfig, ColourConfig, DetectionConfig):
                 raise BovwError(f"{name} cannot change while running")
         return config
 
+    def without_map(self) -> "Config":
+        """A copy that names no map file, and has no setting that would need one."""
+        frozen = self.freeze_vocabulary and bool(self.vocabulary_file)
+        return replace(self, map_file="", localise_only=False, freeze_vocabulary=frozen)
+
     def changed(self) -> dict[str, Any]:
         """The values that are not the default."""
         values = {name: getattr(self, name) for name in PARAMETERS}
@@ -46,6 +51,7 @@ class Config(NodeConfig, MapConfig, PoseConfig, ColourConfig, DetectionConfig):
 
 
 PARAMETERS = parameters_of(Config)
+NEAR_MISS = 0.87  # likeness to one of our names at which a key is a typo, not another program's
 
 
 def nearest_name(name: str, likeness: float = 0.0) -> str | None:

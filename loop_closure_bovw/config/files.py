@@ -33,21 +33,35 @@ def load_config(path: Path | None, settings: Sequence[str] = ()) -> Config:
             config = config.updated(values)
         except BovwError as error:
             raise BovwError(f"{path}: {error}") from None
+    given = {}
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
         if not equals:
             raise BovwError(f"--set takes NAME=VALUE, not {setting!r}")
-        value: Any = text
-        if name in PARAMETERS and not isinstance(PARAMETERS[name].default, str):
-            with suppress(yaml.YAMLError):
-                value = yaml.safe_load(text)
-        config = config.updated(_typed({name: value}))
-    return config
+        given[name] = parse_value(name, text)
+    # A file may list the default without meaning it, but a setting is meant for every input.
+    if "depth_units_per_metre" in given:
+        given.setdefault("tum_depth_units_per_metre", given["depth_units_per_metre"])
+    return config.updated(_typed(given))
+
+
+def parse_value(name: str, text: str) -> Any:
+    """A parameter's value as typed on a command line."""
+    if name in PARAMETERS and not isinstance(PARAMETERS[name].default, str):
+        with suppress(yaml.YAMLError):
+            return _typed({name: yaml.safe_load(text)})[name]
+    return text
 
 
 def params_text(config: Config) -> str:
-    """Every parameter with its meaning, as a file for the node and for `bovw`."""
+    """Every parameter with its meaning, as a file for the node and for `bovw`.
+
+    The map is left out, or whoever loads the file would write to a map that they never named.
+    """
     lines = ["/**:", "  ros__parameters:"]
+    if config.map_file:
+        lines.insert(0, f"# The map_file {json.dumps(config.map_file)} is left out of this file.")
+        config = config.without_map()
     for section in SECTIONS:
         lines += ["", f"    # ---- {section.__doc__} ----"]
         for name, declared in parameters_of(section).items():

@@ -1,8 +1,25 @@
-"""Parameters that only the ROS 2 node uses."""
+"""Parameters of the input, and those that only the ROS 2 node uses."""
 
 from dataclasses import dataclass
 
 from .declare import parameter
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputConfig:
+    """Input"""
+
+    second_image: str = parameter(
+        "auto",
+        "What is paired with each image. `auto` takes `depth` or `right/image` if there is one.",
+        choices=("auto", "none", "depth", "right"),
+    )
+    max_rate_hz: float = parameter(
+        0.0,
+        "Most frames taken from each camera per second of stamp time. 0 takes all.",
+        (0.0, 1000.0),
+        live=True,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,20 +34,9 @@ class NodeConfig:
         "Of the image subscriptions. `auto` follows the publisher.",
         choices=("auto", "reliable", "best_effort"),
     )
-    second_image: str = parameter(
-        "auto",
-        "What is paired with each image. `auto` takes `depth` or `right/image` while published.",
-        choices=("auto", "none", "depth", "right"),
-    )
     # As many as the middleware may hand over at once, after it has repaired a loss.
     queue_size: int = parameter(
         16, "Frames that may wait for the detector. Past it the oldest is dropped.", (1, 1000)
-    )
-    max_rate_hz: float = parameter(
-        0.0,
-        "Most frames taken from each camera per second of stamp time. 0 takes all.",
-        (0.0, 1000.0),
-        live=True,
     )
     keyframe_topic: str = parameter(
         "",

@@ -11,8 +11,18 @@ class PoseConfig:
 
     depth_units_per_metre: float = parameter(
         1000.0,
-        "Scale of 16-bit depth images. Floats are always metres. TUM folders are read at 5000.",
+        "Scale of 16-bit depth images. Floats are always metres.",
         (1.0, 100000.0),
+    )
+    tum_depth_units_per_metre: float = parameter(
+        5000.0,
+        "The same for TUM folders. `depth_units_per_metre` overrides it when that is given by "
+        "`--set`, or is not 1000.",
+        (1.0, 100000.0),
+    )
+    depth_registered: bool = parameter(
+        False,
+        "Take depth as registered to the image, even if its frame id or its CameraInfo differs.",
     )
     pose_frame: str = parameter(
         "camera",
@@ -21,17 +31,22 @@ class PoseConfig:
         choices=("camera", "body"),
     )
     body_frame: str = parameter(
-        "base_link", "The body's frame in the static transforms, unless odometry names its own."
+        "base_link", "The body's frame in the transforms, unless odometry names its own."
+    )
+    odom_frame: str = parameter(
+        "",
+        "Take odometry from the transforms, from this frame to `body_frame`. Empty takes it from "
+        "the topic `odom`, or from `--odometry`.",
     )
     camera_mounting: str = parameter(
         "",
         "The camera's optical frame in the body frame, as 'x y z qx qy qz qw' in metres. Empty "
-        "takes it from the static transforms.",
+        "takes it from the transforms, or else from the calibration file.",
     )
     calibration_file: str = parameter(
         "",
-        "A ROS calibration YAML or a EuRoC sensor.yaml, used instead of camera_info. `{camera}` "
-        "in the path stands for the camera's name.",
+        "A calibration of ROS, EuRoC, Kalibr, OpenCV, ORB-SLAM or VINS, used instead of "
+        "camera_info. `{camera}` in the path stands for the camera's name.",
     )
     rectified: bool = parameter(
         False,
@@ -40,8 +55,9 @@ class PoseConfig:
     )
     max_drift_fraction: float = parameter(
         0.0,
-        "Refuse a loop that odometry contradicts by more than this part of the way travelled "
-        "since, plus `drift_slack_metres`. 0 switches the check off.",
+        "A hard limit for identical rooms: refuse a loop that odometry contradicts by more than "
+        "this part of the way travelled since, plus `drift_slack_metres`. 0 leaves only the "
+        "automatic check of `check_odometry`.",
         (0.0, 1.0),
         live=True,
     )

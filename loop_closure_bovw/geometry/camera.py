@@ -10,10 +10,14 @@ from ..errors import BovwError
 MAX_INTRINSIC = 1e7  # pixels
 _COEFFICIENTS = {"plumb_bob": (0, 4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 _ALIASES = {"": "plumb_bob", "radial-tangential": "plumb_bob", "radtan": "plumb_bob"}
-_ALIASES |= {"fisheye": "equidistant", "equi": "equidistant"}
+_ALIASES |= {"none": "plumb_bob", "fisheye": "equidistant", "equi": "equidistant"}
 _CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.01)
 # OpenCV 5 folded the one into the other.
 _undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
+
+
+class UnknownLensError(BovwError):
+    """A calibration that may be sound, but has a model that is not supported."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +42,25 @@ class Camera:
             object.__setattr__(self, field, tuple(values.tolist()))
         if self.model not in _COEFFICIENTS:
             known = ", ".join(_COEFFICIENTS)
-            raise BovwError(f"unknown distortion model {self.model!r}; known are {known}")
+            raise UnknownLensError(f"unknown distortion model {self.model!r}; known are {known}")
         if len(self.distortion) not in _COEFFICIENTS[self.model]:
-            raise BovwError(f"{self.model} cannot have {len(self.distortion)} coefficients")
+            self._fit_distortion()
         if len(self.intrinsics) != 4 or min(*self.intrinsics[:2], *self.size) <= 0:
             raise BovwError("a camera needs a size and fx, fy, cx, cy, with positive focal lengths")
         if not (min(self.intrinsics[:2]) >= 1 and np.abs(self.intrinsics).max() <= MAX_INTRINSIC):
             raise BovwError(f"fx, fy, cx and cy are in pixels, and cannot be {self.intrinsics}")
         if len(self.rig_T_camera) != 16:
             raise BovwError("a camera's place in its rig must be a 4x4 matrix")
+
+    def _fit_distortion(self) -> None:
+        """Drivers pad the list with zeros, leave zeros off, or call 8 coefficients plumb_bob."""
+        used = np.trim_zeros(list(self.distortion), "b")
+        if self.model == "plumb_bob" and len(used) > 5:
+            object.__setattr__(self, "model", "rational_polynomial")
+        length = next((n for n in _COEFFICIENTS[self.model] if n >= len(used)), None)
+        if length is None:
+            raise UnknownLensError(f"{self.model} cannot have {len(used)} coefficients")
+        object.__setattr__(self, "distortion", (*used, *[0.0] * (length - len(used))))
 
     @property
     def focal(self) -> float:

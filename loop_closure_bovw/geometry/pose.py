@@ -22,6 +22,9 @@ class Pose:
     match_T_query: np.ndarray = field(default_factory=lambda: np.eye(4), compare=False)
     covariance: np.ndarray = field(default_factory=lambda: UNKNOWN * np.eye(6), compare=False)
     in_body_frame: bool = False  # otherwise between the optical frames
+    reason: str = ""  # why it is not metric
+    # Images and odometry move differently, so `body_T_camera` must not take it to the body.
+    mounting_is_doubtful: bool = False
 
     def between(self, match_X: np.ndarray, query_X: np.ndarray) -> "Pose":
         """A metric pose between the bodies that carry the cameras, each X a `body_T_camera`."""

@@ -18,6 +18,9 @@ from .solvers import MAX_OF_RANGE, metric_pose, monocular_pose
 ODOMETRY_SCALE_ERROR = 0.02  # of a loop's translation, where odometry gave the scale
 # Ranges between two keyframes are rough, which biases a weak fit by several deviations.
 MAX_OF_RANGE_BY_ODOMETRY = 0.02
+NO_CALIBRATION = "The camera has no calibration."
+NO_RANGES = "The earlier frame had no depth, right image or odometry."
+UNSURE = "The matches and their ranges do not fix the metric pose well enough."
 
 
 def with_depth(
@@ -60,14 +63,18 @@ def _with_ranges(keyframe: Keyframe, corners: np.ndarray, found: np.ndarray) -> 
 def relative_pose(query: Keyframe, match: Keyframe, evidence: Evidence) -> Pose:
     """match_T_query, between the optical frames."""
     if query.calibration is None or match.calibration is None:
-        return Pose()
+        uncalibrated = query if query.calibration is None else match
+        return Pose(reason=_first_sentence(uncalibrated.range_fault) or NO_CALIBRATION)
     pairs = _once(evidence.pairs)
     cameras = query.calibration, match.calibration
     seen = ranging.sightings(query.features, match.features, cameras, pairs)
     limit = MAX_OF_RANGE_BY_ODOMETRY if match.ranged_by_odometry else MAX_OF_RANGE
     pose = None if match.ranges is None else metric_pose(seen, match.ranges[pairs[:, 1]], limit)
     if pose is None:
-        return monocular_pose(seen, planar=evidence.model == "homography")
+        reason = _first_sentence(match.range_fault) or (
+            NO_RANGES if match.ranges is None else UNSURE
+        )
+        return replace(monocular_pose(seen, planar=evidence.model == "homography"), reason=reason)
     if not match.ranged_by_odometry:
         return pose
     way = np.append(inverse(pose.match_T_query)[:3, 3] * ODOMETRY_SCALE_ERROR, np.zeros(3))
@@ -89,6 +96,10 @@ def odometry_between(a: Keyframe, b: Keyframe) -> np.ndarray | None:
     if start is None or end is None or (a.frame.session, a.stretch) != (b.frame.session, b.stretch):
         return None
     return inverse(start) @ end
+
+
+def _first_sentence(fault: str) -> str:
+    return fault.partition(". ")[0].rstrip(".") + "." if fault else ""
 
 
 def _once(pairs: np.ndarray) -> np.ndarray:

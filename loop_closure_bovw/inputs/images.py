@@ -45,7 +45,13 @@ _ENCODINGS: dict[str, tuple[str, int, int | None]] = {
     **dict.fromkeys(("yuv422_yuy2", "yuyv", "yuy2"), ("u1", 2, cv2.COLOR_YUV2BGR_YUY2)),
     "nv12": ("u1", 1, cv2.COLOR_YUV2BGR_NV12),
     "nv21": ("u1", 1, cv2.COLOR_YUV2BGR_NV21),
+    "nv24": ("u1", 1, None),
 }
+# From Y, U, V and 1, by BT.601 with limited range, which OpenCV uses for the other YUV encodings.
+_YUV_TO_BGR = np.array(
+    [[1.164, 2.018, 0, -276.93], [1.164, -0.391, -0.813, 135.49], [1.164, 0, 1.596, -222.91]]
+)
+_PLANAR = ("nv12", "nv21")
 _AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 
 
@@ -104,12 +110,13 @@ def _raw(message: Any) -> np.ndarray:
         raise BovwError(f"unknown image encoding {message.encoding[:40]!r}")
     _check_size(width, height)
     element, channels, conversion = _ENCODINGS[name]
-    kind, planar = np.dtype((">" if message.is_bigendian else "<") + element), name.startswith("nv")
+    kind, planar = np.dtype((">" if message.is_bigendian else "<") + element), name in _PLANAR
     odd = (planar and height % 2) or ((planar or channels == 2) and width % 2)
     if odd or min(width, height) < 2:
         raise BovwError(f"a {name} image cannot be {width}x{height}")
     rows, used = height * 3 // 2 if planar else height, width * channels * kind.itemsize
-    if step < used or len(message.data) < (rows - 1) * step + used:
+    needed = (3 * rows - 2) * step + 2 * used if name == "nv24" else (rows - 1) * step + used
+    if step < used or len(message.data) < needed:
         raise BovwError(
             f"short buffer: {len(message.data)} bytes with step {step} "
             f"cannot hold {width}x{height} {name}"
@@ -117,11 +124,16 @@ def _raw(message: Any) -> np.ndarray:
     strides = step, channels * kind.itemsize, kind.itemsize
     pixels = np.ndarray((rows, width, channels), kind, message.data, 0, strides)
     pixels = np.require(pixels[..., 0] if channels == 1 else pixels, element, ("C", "A"))
+    if name == "nv24":  # a second plane holds U and V for every pixel
+        chroma = np.ndarray((rows, width, 2), kind, message.data, rows * step, (2 * step, 2, 1))
+        return cv2.transform(np.dstack([pixels, chroma]), _YUV_TO_BGR)
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
 def _compressed(message: Any) -> np.ndarray:
     data, flags = bytes(message.data), _AS_STORED | cv2.IMREAD_IGNORE_ORIENTATION
+    if not data:
+        raise BovwError("the message is empty")
     encoding, *rest = re.split(r"[; ]+", message.format.strip().lower())
     if "compresseddepth" not in (encoding, *rest):
         image = _unpacked(data, flags)

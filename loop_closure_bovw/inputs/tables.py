@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -12,9 +13,12 @@ import numpy as np
 from ..config.text import read_text
 from ..errors import BovwError
 
-_NUMBER = re.compile(r"[-+]?\.?\d[\d.]*([eE][-+]?\d+)?$")
+_NUMBER = re.compile(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?$")
 _NO_VALUE = re.compile(r"(nan|[-+]?inf(inity)?|#?n/a|#[\w/]+[!?])$", re.IGNORECASE)
-_BLANKS = str.maketrans(",\"'", "   ")
+_QUOTED = re.compile(r'"\s*([-+]?\d[\d.]*,[\d,.]*\d([eE][-+]?\d+)?)\s*"')
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$")
+_KEPT_COMMA = "\0"
+_BLANKS = str.maketrans(",\"'" + _KEPT_COMMA, "   ,")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Table:
     heading: list[str]  # the comments, titles and column names above the first row, in lower case
     lines: list[int]  # of each row, from 1
     rows: list[tuple[str, ...]]
+    has_commas: bool = False  # or semicolons, in its first row
 
     def __iter__(self) -> Iterator[tuple[int, tuple[str, ...]]]:
         return zip(self.lines, self.rows, strict=True)
@@ -40,6 +45,14 @@ class Table:
                 return [found.index(name) for name in names]
         return None
 
+    def width(self) -> int:
+        """The number of values in a row, which must be the same in all."""
+        width = len(self.rows[0]) if self.rows else 0
+        for line, row in self:
+            if len(row) != width:
+                raise self.fault(line, f"expected {width} values, found {len(row)}")
+        return width
+
     def stamps_ns(self, unit_ns: int = 10**9) -> list[int]:
         """The first column in nanoseconds, without the rounding of a float."""
         if (np.abs(seconds := self.numbers([0])[:, 0]) * unit_ns >= 2**63).any():
@@ -48,41 +61,57 @@ class Table:
 
     def numbers(self, columns: list[int] | range, whole: bool = False) -> np.ndarray:
         """(rows, columns) float64, or int64 if the numbers must be whole."""
-        try:
+        with suppress(IndexError, ValueError):
             values = np.array([[row[c] for row in self.rows] for c in columns], np.float64).T
             if np.isfinite(values).all() and not (whole and (values % 1).any()):
                 return values.astype(np.int64) if whole else values
-        except (IndexError, ValueError):
-            pass
-        for line, row in self:
-            if len(row) <= max(columns):
-                raise self.fault(line, f"expected {max(columns) + 1} values, found {len(row)}")
-            for text in (row[column] for column in columns):
-                if not _is_number(text, whole):
-                    raise self.fault(line, f"{text!r} is not a {'whole ' * whole}number")
-        raise AssertionError("a table that did not convert has a faulty row")
+        checked = [[self._number(line, row, c, whole) for c in columns] for line, row in self]
+        return np.array(checked).astype(np.int64 if whole else np.float64)
+
+    def _number(self, line: int, row: tuple[str, ...], column: int, whole: bool) -> float:
+        if column >= len(row):
+            raise self.fault(line, f"expected more than {len(row)} values")
+        text = row[column]
+        if "," in text and not whole:
+            readings = f"{text.replace(',', '')} or {text.replace(',', '.')}"
+            raise self.fault(line, f"{text!r} could be {readings}; write it without the comma")
+        if not _is_number(text.replace(",", ""), whole):
+            raise self.fault(line, f"{text!r} is not a {'whole ' * whole}number")
+        return float(text.replace(",", ""))
 
 
 def read_table(path: Path) -> Table:
     """A table whose rows start with a number."""
-    table = Table(path, [], [], [])
+    heading: list[str] = []
+    lines: list[int] = []
+    rows, has_commas = [], False
     for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = split_fields(line)
         if not fields:
             continue
         comment = fields[0][0] == "#" and not _NO_VALUE.match(fields[0])
-        if not table.rows and (comment or not _is_row(fields)):
-            table.heading.append(line.strip().lower())
+        if not lines and (comment or not _is_row(fields)):
+            heading.append(line.strip().lower())
         elif not comment:
-            table.lines.append(number)
-            table.rows.append(tuple(fields))
-    return table
+            has_commas = has_commas if lines else "," in line or ";" in line
+            lines.append(number)
+            rows.append(tuple(fields))
+    return Table(path, heading, lines, rows, has_commas)
 
 
 def split_fields(line: str) -> list[str]:
+    """A quoted number such as "1,200", whose comma may group digits or be decimal, keeps it."""
+    if '"' in line:
+        line = _QUOTED.sub(lambda quoted: _unquoted(quoted[1]), line)
     if ";" in line or "\t" in line:  # beside these separators, a comma between digits is decimal
         line = re.sub(r"(?<=\d),(?=\d)", ".", line).replace(";", " ")
     return line.translate(_BLANKS).split()
+
+
+def _unquoted(number: str) -> str:
+    if not _GROUPED.match(number):
+        return number.replace(",", ".")
+    return number.replace(",", "" if "." in number or number.count(",") > 1 else _KEPT_COMMA)
 
 
 def _is_row(fields: list[str]) -> bool:

@@ -49,7 +49,7 @@ def demo(out: Path) -> Iterator[str]:
                 f"{row['pose_kind']} pose"
             )
     if importlib.util.find_spec("gtsam") is None:
-        yield f"To correct the drifting odometry: pip install gtsam && bovw optimize {out}"
+        yield f"To correct the drift, install GTSAM (docs/install.md) and run: bovw optimize {out}"
     elif not summary["interrupted"]:
         optimize(out)
         before, after = (_error(out / name, truth) for name in ("odometry.txt", "optimized.txt"))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..config.text import read_text
 from ..errors import BovwError
-from .truth import Truth
+from .truth import Limits, Truth, read_truth
 
 Claim = tuple[int, int, float]  # query index, match index and confidence
 
@@ -77,7 +77,7 @@ def score_run(run: Path, truth: Truth) -> Score:
             loops.append(
                 (int(query), int(match or int(query) + 1), float(row.get("confidence", 1)))
             )
-        for row in csv_rows(run / "frames.csv") if (run / "frames.csv").is_file() else ():
+        for row in _frame_rows(run):
             if row["stage"] == "confidence" and row["best_index"]:
                 refused.append(
                     (int(row["index"]), int(row["best_index"]), float(row["confidence"]))
@@ -88,11 +88,24 @@ def score_run(run: Path, truth: Truth) -> Score:
 
 
 def run_stamps(run: Path) -> list[int]:
-    """The stamp of each frame of a run, in nanoseconds."""
+    """The stamp of each recorded frame of a run, in nanoseconds."""
     try:
-        return [int(Decimal(row["stamp"]) * 10**9) for row in csv_rows(run / "frames.csv")]
+        return [int(Decimal(row["stamp"]) * 10**9) for row in _frame_rows(run)]
     except (KeyError, ArithmeticError, TypeError, ValueError, csv.Error):
         raise BovwError(f"{run / 'frames.csv'} has no column of stamps") from None
+
+
+def read_run_truth(run: Path, path: Path, limits: Limits) -> Truth:
+    """The truth counts all recorded frames, and a run only those that max_rate_hz let through."""
+    if not (run / "loops.csv").is_file():
+        raise BovwError(f"{run} has no loops.csv; name the --out folder of a replay")
+    truth = read_truth(path, limits, lambda: run_stamps(run))
+    taken = [row.get("stage") != "rate" for row in _frame_rows(run)]
+    return truth if all(taken) else truth.of_frames([n for n, kept in enumerate(taken) if kept])
+
+
+def _frame_rows(run: Path) -> Iterable[dict[str, str]]:
+    return csv_rows(run / "frames.csv") if (run / "frames.csv").is_file() else ()
 
 
 def csv_rows(path: Path) -> Iterable[dict[str, str]]:

@@ -1,7 +1,10 @@
 """Output folders, and the table of loops."""
 
 import csv
-from collections.abc import Collection
+import fcntl
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -13,8 +16,30 @@ MARKER = ".bovw"  # holds the name of the command that made the folder
 LOOP_COLUMNS = (
     *("query_frame", "match_frame", "query_stamp", "match_stamp", "query_session", "match_session"),
     *("confidence", "inliers", "published", "pose_kind", "tx", "ty", "tz", "qx", "qy", "qz", "qw"),
-    *("pose_frame", "query_index", "match_index"),
+    *("pose_frame", "query_index", "match_index", "pose_reason"),
 )
+
+
+@contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    """Keep other commands out of a folder of results. One that was made for nothing goes again."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    if not made and not folder.is_dir():
+        raise BovwError(f"{folder} is a file, not a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(handle)
+        raise BovwError(f"another bovw command is writing to {folder}; wait for it") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
+        os.close(handle)
 
 
 def check_folder(
@@ -81,6 +106,11 @@ class LoopTable:
                 ),
                 *(query.session, match.session, f"{loop.confidence:.6f}", loop.inliers),
                 *(str(loop.published).lower(), pose.kind, *numbers),
-                *("body" if pose.in_body_frame else "camera", query_index, match_index),
+                *(
+                    "body" if pose.in_body_frame else "camera",
+                    query_index,
+                    match_index,
+                    pose.reason,
+                ),
             )
         )

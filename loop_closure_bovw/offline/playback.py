@@ -4,16 +4,18 @@ import logging
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 from ..config import Config
+from ..config.declare import parameters_of
+from ..config.node import NodeConfig
 from ..detector import LoopDetector
 from ..outcome import Outcome
-from ..recordings.recording import DecodedFrame, Recording
+from ..recordings.recording import RATE_LIMITED, DecodedFrame, Recording
 
 T = TypeVar("T")
 MAX_NAMED_FAULTS = 10
@@ -44,20 +46,32 @@ def gentle_interrupt() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def frames_of(recording: Recording, config: Config) -> Iterator[DecodedFrame]:
-    """With a progress bar, and with depth in metres where the layout fixes its scale."""
-    scale = None if "depth_units_per_metre" in config.changed() else recording.depth_units_per_metre
-    yield from progress(recording.frames(scale), recording.length, recording.path.name)
+def note_unused(config: Config, command: str, *names: str) -> None:
+    """Say which of the node's parameters, and of these, are set in vain."""
+    unused = [name for name in config.changed() if name in (*parameters_of(NodeConfig), *names)]
+    if unused:
+        log.warning("These parameters do not apply to bovw %s: %s.", command, ", ".join(unused))
+
+
+def frames_of(recording: Recording) -> Iterator[DecodedFrame]:
+    """With a progress bar, and with depth in metres where the layout has its own scale."""
+    frames = recording.frames(recording.depth_units_per_metre)
+    yield from progress(frames, recording.length, recording.path.name)
 
 
 def play(
-    detector: LoopDetector, recordings: Sequence[Recording]
+    detector: LoopDetector,
+    recordings: Sequence[Recording],
+    on_rate_limited: Callable[[DecodedFrame], None] = lambda _: None,
 ) -> Iterator[tuple[DecodedFrame, Outcome]]:
     """Each recording as a session of its own. Faults of single frames are named once."""
     named: set[str] = set()
     for recording in recordings:
         detector.new_session()
-        for frame in frames_of(recording, detector.config):
+        for frame in frames_of(recording):
+            if frame.image is RATE_LIMITED:
+                on_rate_limited(frame)
+                continue
             detector.on_stage("reading")
             outcome = detector.process(
                 frame.image,
@@ -67,12 +81,9 @@ def play(
                 position=frame.position,
             )
             refusal = outcome.refusal
-            if (
-                refusal
-                and refusal.stage == "image"
-                and len(named) < MAX_NAMED_FAULTS
-                and refusal.what not in named
-            ):
-                named.add(refusal.what)
-                log.warning("Skipped frame %d: %s", frame.position, refusal.what)
+            if refusal and refusal.stage in ("image", "stamp"):
+                cause = refusal.what if refusal.stage == "image" else refusal.stage
+                if len(named) < MAX_NAMED_FAULTS and cause not in named:
+                    named.add(cause)
+                    log.warning("Skipped frame %d: %s", frame.position, refusal)
             yield frame, outcome

@@ -4,6 +4,7 @@ import csv
 import json
 import logging
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -14,11 +15,11 @@ from ..config.files import params_text
 from ..detector import LoopDetector
 from ..errors import BovwError
 from ..outcome import STAGES, Outcome
-from ..recordings.recording import Recording
+from ..recordings.recording import DecodedFrame, Recording
 from ..warmup import warm_up
 from .history import History
 from .output import LoopTable, check_folder, claim_folder, stamp_text
-from .playback import gentle_interrupt, play
+from .playback import gentle_interrupt, note_unused, play
 from .pose_graph import PoseGraph
 from .report import write_report
 from .thumbnails import Thumbnails
@@ -38,6 +39,7 @@ FRAME_COLUMNS = (
     "best_index",
     "confidence",
 )
+MAP_FILE_ENDINGS = ("", "-journal", "-wal", "-shm")  # SQLite's files beside a live map
 log = logging.getLogger(__name__)
 
 
@@ -48,9 +50,16 @@ def replay(
 
     `keep` names other files that may lie in `out`.
     """
-    keep = [*keep, *(Path(config.map_file + end) for end in ("", "-journal") if config.map_file)]
+    map_files = (Path(config.map_file + end).expanduser() for end in MAP_FILE_ENDINGS)
+    keep = [*keep, *(map_files if config.map_file else ())]
+    if config.map_file and Path(config.map_file).resolve() in [
+        (out / n).resolve() for n in RESULTS
+    ]:
+        raise BovwError(f"replay writes its results to {config.map_file}; choose another map file")
+    note_unused(config, "replay")
     check_folder(out, "replay", RESULTS, keep)
     graph = PoseGraph()
+    reasons: Counter[str] = Counter()
     with LoopDetector(config) as detector, ExitStack() as stack:
         claim_folder(out, "replay", RESULTS, keep)
         (out / "params.yaml").write_text(params_text(config), encoding="utf-8")
@@ -65,7 +74,12 @@ def replay(
         ):
             loops, frames = LoopTable(loop_file), csv.writer(frame_file, lineterminator="\n")
             frames.writerow(FRAME_COLUMNS)
-            for frame, outcome in play(detector, recordings):
+
+            def rate_limited(frame: DecodedFrame) -> None:
+                row = None, None, frame.position, stamp_text(frame.stamp_ns), 0, "rate"
+                frames.writerow((*row, None, None, None))
+
+            for frame, outcome in play(detector, recordings, rate_limited):
                 if history.add(outcome, detector.keyframe_count) and not isinstance(
                     frame.image, BovwError
                 ):
@@ -73,18 +87,20 @@ def replay(
                 frames.writerow(_frame_row(outcome, history))
                 if loop := outcome.loop:
                     loops.add(loop, history.frames - 1, history.index(loop.match.id))
+                    reasons.update(filter(None, [loop.pose.reason]))
                 graph.add(history.frames - 1, outcome, frame.sensors)
                 history.lap("writing")
                 if stop.is_set():
                     break
         summary = _summary(recordings, history, detector)
         summary |= {
+            "pose_reasons": dict(reasons.most_common()),
             "seconds": round(time.perf_counter() - started, 3),
             "interrupted": stop.is_set(),
         }
         if graph.vertices:
             graph.write(out)
-        elif any(recording.odometry for recording in recordings):
+        elif any(recording.has_odometry for recording in recordings):
             log.warning("No image has odometry at its stamp, so there is no pose graph.")
         (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
         write_report(out / "report.html", summary, history, thumbnails, graph.positions(), config)
@@ -116,6 +132,7 @@ def _summary(
     per_frame = 1000 / max(history.frames, 1)
     return {
         "inputs": [{"path": str(r.path), "kind": r.kind, "topic": r.topic} for r in recordings],
+        "map_file": detector.config.map_file,
         "frames": history.frames,
         "sessions": list(history.session_starts),
         "keyframes": detector.keyframe_count,

@@ -1,16 +1,18 @@
 """Ground truth, from a file of any kind that the field uses."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import BovwError
 from ..inputs.images import read_image
-from ..inputs.odometry import Trajectory, read_trajectory
+from ..inputs.odometry import read_trajectory
 from ..inputs.tables import Table, read_table
 from ..recordings.folders import IMAGE_SUFFIXES
 from ..recordings.recording import Recording
@@ -25,6 +27,7 @@ class Limits:
 
 
 DEFAULT_GAP = 20
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,57 +41,72 @@ class Truth:
         """None for a loop that is left out."""
         return None if query - match < self.min_gap else self.is_correct(query, match)
 
+    def of_frames(self, kept: Sequence[int]) -> "Truth":
+        """For a run that took only the frames with these numbers, and counts them from 0."""
+        places = self.positions or {}
+
+        def is_correct(query: int, match: int) -> bool | None:
+            return self.judge(kept[query], kept[match]) if query < len(kept) else None
+
+        return Truth(
+            min(self.min_gap, 1),
+            frozenset(index for index, frame in enumerate(kept) if frame in self.required),
+            is_correct,
+            {index: places[frame] for index, frame in enumerate(kept) if frame in places} or None,
+        )
+
 
 def read_truth(path: Path, limits: Limits, stamps_ns: Callable[[], Sequence[int]]) -> Truth:
-    """`stamps_ns` gives the run's frames, which only poses need."""
-    if path.suffix.lower() == ".mat":
-        return _from_matrix(_read_mat(path), path, limits)
-    if path.suffix.lower() in IMAGE_SUFFIXES:
-        image = read_image(path)
-        image = image.max(axis=2) if image.ndim == 3 else image
-        bright = image > image.max() / 2
-        return _from_matrix(~bright if bright.mean() > 0.5 else bright, path, limits)
-    table = read_table(path)
-    if columns := table.columns("query", "first", "last", "required"):
-        return _from_ranges(table, table.numbers(columns, whole=True), limits)
-    if not table.rows:
-        raise BovwError(f"{path} has no rows of numbers")
-    width = len(table.rows[0])
-    if (
-        width == len(table.rows) > 4
-        and np.isin(matrix := table.numbers(range(width)), (0, 1)).all()
-    ):
-        return _from_matrix(matrix, path, limits)
-    if width == 4:
-        return _from_ranges(table, table.numbers(range(4), whole=True), limits)
-    if width == 2:
-        pairs = np.sort(table.numbers(range(2), whole=True), axis=1)
-        return _from_pairs(pairs[:, 1], pairs[:, 0], _gap(table, limits, 1))
-    if width in (8, 12):
-        return from_poses(read_trajectory(path), stamps_ns(), limits)
-    raise BovwError(
-        f"{path} has {len(table.rows)} rows of {width} values; expected pairs (2), revisits (4), "
-        "TUM poses (8), KITTI poses (12) or a square matrix of 0 and 1"
-    )
+    """`stamps_ns` gives the run's frames. Only poses need them; others are checked against them."""
+    stamps = stamps_ns()
+    table = None if path.suffix.lower() in (".mat", *IMAGE_SUFFIXES) else read_table(path)
+    if table is None or _is_matrix(table):
+        matrix = _read_matrix(path) if table is None else table.numbers(range(table.width())) > 0
+        if matrix.shape[0] != matrix.shape[1]:
+            raise BovwError(
+                f"{path} is {matrix.shape[1]}x{matrix.shape[0]}; a loop matrix is square"
+            )
+        _check_length(path, len(matrix), stamps)
+        truth = _from_matrix(matrix, limits)
+    elif (columns := table.columns("query", "first", "last", "required")) or table.width() == 4:
+        rows = table.numbers(columns or range(4), whole=True)
+        _check_numbers(table, rows[:, :1], stamps)
+        truth = _from_ranges(table, rows, limits)
+    elif table.width() == 2:
+        rows = table.numbers(range(2), whole=True)
+        _check_numbers(table, rows, stamps)
+        truth = _from_pairs(rows.max(axis=1), rows.min(axis=1), _gap(table, limits, 1))
+    elif table.width() >= 7:
+        trajectory = read_trajectory(path)
+        if trajectory.by_position:
+            _check_length(path, len(trajectory.numbers), stamps)
+        poses = [trajectory.at(stamp, n) for n, stamp in enumerate(stamps)]
+        mounting = np.eye(4) if trajectory.body_T_camera is None else trajectory.body_T_camera
+        return from_poses(poses, limits, mounting[:3, 2])
+    else:
+        raise BovwError(
+            f"{path} has {len(table.rows)} rows of {table.width()} values; expected pairs (2), "
+            "revisits (4), poses (7 or more) or a square matrix of 0 and 1"
+        )
+    if (limits.max_distance, limits.max_angle) != (Limits.max_distance, Limits.max_angle):
+        log.warning("--max-distance and --max-angle do not apply, because %s has no poses.", path)
+    return truth
 
 
-def from_poses(
-    trajectory: Trajectory,
-    stamps_ns: Sequence[int],
-    limits: Limits,
-    ahead: np.ndarray | None = None,
-) -> Truth:
+def from_poses(all_poses: Sequence[np.ndarray | None], limits: Limits, ahead: np.ndarray) -> Truth:
     """A loop is correct within the limits, and required where an old frame lies within half.
 
-    `ahead` is the viewing direction in the poses' own frame; by default their z axis.
+    Each frame has a (4, 4) pose or None. `ahead` is the viewing direction in a pose's own frame.
     """
     from scipy.spatial import cKDTree
 
-    known = {n: pose for n, t in enumerate(stamps_ns) if (pose := trajectory.at(t, n)) is not None}
+    known = {frame: pose for frame, pose in enumerate(all_poses) if pose is not None}
     if not known:
         raise BovwError("the poses and the frames have no stamps in common")
+    if missing := len(all_poses) - len(known):
+        log.warning("%d of %d frames have no pose, and are not scored.", missing, len(all_poses))
     frames, poses = np.array(list(known)), np.array(list(known.values()))
-    places, views = poses[:, :3, 3], poses[:, :3, :3] @ ((0, 0, 1) if ahead is None else ahead)
+    places, views = poses[:, :3, 3], poses[:, :3, :3] @ ahead
     way = np.append(0, np.linalg.norm(np.diff(places, axis=0), axis=1).cumsum())
     rows = {frame: row for row, frame in enumerate(known)}
     gap = DEFAULT_GAP if limits.min_gap is None else limits.min_gap
@@ -110,15 +128,33 @@ def from_poses(
     return Truth(gap, frozenset(required), is_correct, dict(zip(known, places, strict=True)))
 
 
-def from_odometry(recording: Recording, stamps_ns: Sequence[int], limits: Limits) -> Truth:
+def from_odometry(recording: Recording, limits: Limits) -> Truth:
     """A recording's odometry, standing in for true poses."""
-    assert recording.odometry is not None
-    mounting = next(recording.encoded_frames()).sensors.body_T_camera
-    # Odometry that names a body frame follows ROS, where x is ahead.
-    forward = np.eye(3)[0 if recording.odometry.body_frame else 2]
-    return from_poses(
-        recording.odometry, stamps_ns, limits, forward if mounting is None else mounting[:3, 2]
-    )
+    sensors = [frame.sensors for frame in recording.encoded_frames()]
+    mounting = next((s.body_T_camera for s in sensors if s.body_T_camera is not None), None)
+    forward = np.eye(3)[0 if recording.odometry_is_ros else 2]
+    ahead = forward if mounting is None else mounting[:3, 2]
+    return from_poses([s.odom_T_body for s in sensors], limits, ahead)
+
+
+def _is_matrix(table: Table) -> bool:
+    size = len(table.rows)
+    is_square = size > 4 and len(table.rows[0]) == size
+    return is_square and bool(np.isin(table.numbers(range(table.width())), (0, 1)).all())
+
+
+def _check_length(path: Path, frames: int, stamps: Sequence[int]) -> None:
+    if stamps and frames != len(stamps):
+        raise BovwError(f"the truth {path} has {frames} frames, and the run has {len(stamps)}")
+
+
+def _check_numbers(table: Table, frames: np.ndarray, stamps: Sequence[int]) -> None:
+    for line, low, high in zip(table.lines, frames.min(axis=1), frames.max(axis=1), strict=True):
+        if low < 0:
+            raise table.fault(line, f"frames are numbered from 0, so there is no frame {low}")
+        if stamps and high >= len(stamps):
+            problem = f"the truth names frame {high}, but the run has {len(stamps)} frames, from 0"
+            raise table.fault(line, problem)
 
 
 def _gap(table: Table, limits: Limits, default: int) -> int:
@@ -145,15 +181,27 @@ def _from_pairs(queries: np.ndarray, matches: np.ndarray, gap: int) -> Truth:
     )
 
 
-def _from_matrix(matrix: np.ndarray, path: Path, limits: Limits) -> Truth:
-    if matrix.shape[0] != matrix.shape[1]:
-        raise BovwError(f"{path} is {matrix.shape[1]}x{matrix.shape[0]}; a loop matrix is square")
-    rows, columns = matrix.nonzero()
+def _from_matrix(matrix: np.ndarray, limits: Limits) -> Truth:
+    """From booleans, which may fill either triangle or both."""
     gap = DEFAULT_GAP if limits.min_gap is None else limits.min_gap
-    return _from_pairs(np.maximum(rows, columns), np.minimum(rows, columns), gap)
+    earlier = np.tril(matrix | matrix.T)
+    required = np.flatnonzero(np.tril(earlier, -gap).any(axis=1)).tolist()
+    return Truth(gap, frozenset(required), lambda q, m: q < len(earlier) and bool(earlier[q, m]))
 
 
-def _read_mat(path: Path) -> np.ndarray:
+def _read_matrix(path: Path) -> np.ndarray:
+    """In an image, the rarer of dark and bright marks the loops."""
+    if path.suffix.lower() == ".mat":
+        matrix = _read_mat(path) != 0
+        return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    image = read_image(path)
+    image = image.max(axis=2) if image.ndim == 3 else image
+    bright = image > image.max() / 2
+    return ~bright if np.count_nonzero(bright) > bright.size / 2 else bright
+
+
+def _read_mat(path: Path) -> Any:
+    """A dense or a sparse matrix."""
     from scipy.io import loadmat
 
     try:

@@ -23,6 +23,9 @@ SAFETY = 4.0  # the threshold's odds over those of the strongest false candidate
 LOWEST_CONFIDENCE = 0.1  # one recording cannot show that less is safe
 WORTHWHILE = 0.01  # gain in recall
 PARTS = 9  # stretches of the recording, of which every third is kept for the check
+_ADVICE = (
+    "If odometry stands in for the truth and drifts far, give --truth or raise --max-distance."
+)
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,8 @@ def check_output(path: Path) -> None:
 def tune(base: Config, truth: Truth, claims_for: Callable[[Config], list[Claim]]) -> Tuning:
     """`claims_for` gives each frame's best verified candidate, whatever its confidence."""
     if len(truth.required) < PARTS:
-        raise BovwError(
-            f"the truth has {len(truth.required)} revisiting frames; tuning needs {PARTS}"
-        )
+        found = len(truth.required) or "no"
+        raise BovwError(f"found {found} revisits to score; tuning needs {PARTS}. {_ADVICE}")
     training, held_out = _split(truth)
 
     def scored(config: Config, part: Truth) -> Score:
@@ -67,6 +69,11 @@ def tune(base: Config, truth: Truth, claims_for: Callable[[Config], list[Claim]]
         other = fitted(best.updated(trial), training)
         if scored(other, training).recall > scored(best, training).recall + WORTHWHILE:
             best = other
+    if not score(truth, claims_for(best)).recall:
+        raise BovwError(
+            f"found no revisits to score: the detector has no candidate, at any confidence, that "
+            f"agrees with one of the truth's {len(truth.required)} revisiting frames. {_ADVICE}"
+        )
     before, check = scored(base, truth), scored(best, held_out)
     # The margin has to hold on the whole recording, so the held-out part may raise the threshold.
     best = fitted(best, truth)

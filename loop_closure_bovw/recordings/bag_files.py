@@ -1,23 +1,27 @@
 """The messages in the files of a ROS 1 or ROS 2 bag."""
 
 import logging
+import re
 import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import zstandard
 from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
 from ..errors import BovwError
 from .recording import natural_order
-from .recovery import Message, recovered
+from .recovery import Message, is_ros1, is_whole_mcap, recovered
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_ENDINGS = re.compile(r"(\.orig)?\.(db3|mcap|bag)(\.active)?(\.zstd)?$", re.IGNORECASE)
 log = logging.getLogger(__name__)
 
 
@@ -25,33 +29,56 @@ def storage_files(path: Path) -> list[Path]:
     """The files of the bag at this path, in order; none if it is not a bag."""
     found = sorted(path.iterdir(), key=natural_order) if path.is_dir() else [path]
     endings = (".db3", ".mcap", ".bag", ".bag.active")
-    return [
-        p for p in found if p.name.lower().removesuffix(".zstd").endswith(endings) and p.is_file()
-    ]
+    named = (p for p in found if p.name.lower().removesuffix(".zstd").endswith(endings))
+    return [p for p in named if p.is_file() and (p == path or p.name[0] != ".")]
+
+
+@cache
+def message_types(ros1: bool) -> Typestore:
+    """The standard messages. rosbags' store for ROS 1 lacks that of the transforms."""
+    types = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    if (name := "tf2_msgs/msg/TFMessage") not in types.types:
+        types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
+    return types
 
 
 class Bag:
     """Only standard messages are read, so neither metadata.yaml nor type definitions matter."""
 
     def __init__(self, files: list[Path]) -> None:
-        self._ros1 = ".bag" in map(str.lower, files[0].suffixes[-2:])
-        self._types = get_typestore(Stores.ROS1_NOETIC if self._ros1 else Stores.ROS2_HUMBLE)
         self._scratch = tempfile.TemporaryDirectory(prefix="bovw-")
-        self._files = [self._unpacked(file) for file in files]
-        self._damaged: set[Path] = set()
+        self._unindexed: set[Path] = set()
+        # Playing x.mcap.zstd leaves x.mcap beside it, and converting x.bag may leave x.db3.
+        copies: dict[str, list[tuple[Path, Path]]] = {}
+        for file in files:
+            copies.setdefault(_ENDINGS.sub("", file.name), []).append((file, self._unpacked(file)))
+        self._files: list[Path] = []
         counts: Counter[tuple[str, str]] = Counter()
-        for file in self._files:
-            counts += self._count(file)
+        for twins in copies.values():
+            counted = [(self._count(plain), file, plain) for file, plain in twins]
+            held, file, plain = max(
+                counted, key=lambda c: (c[0].total(), c[2] not in self._unindexed)
+            )
+            if plain in self._unindexed and not held and len(copies) == 1:
+                raise BovwError(f"{file} is not a bag, or is damaged before its first message")
+            if plain in self._unindexed and not is_whole_mcap(plain):
+                log.warning("%s was cut off; reading its %d whole messages.", file, held.total())
+            for other in (other for other, _ in twins if other != file):
+                log.warning("%s is taken for a copy of %s, and is not read.", other, file.name)
+            self._files.append(plain)
+            counts += held
         self.topics = dict(sorted(counts))  # to their types
         self.counts = {topic: count for (topic, _), count in counts.items()}
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
         """Topic and message, in recorded order. A message that cannot be read is None."""
         for file in self._files:
+            ros1 = is_ros1(file)
+            types = message_types(ros1)
             for topic, kind, data in self._serialised(file, topics):
                 try:
-                    if self._ros1:
-                        message = self._types.deserialize_ros1(data, kind)
+                    if ros1:
+                        message = types.deserialize_ros1(data, kind)
                     else:
                         packed = data[:4] == _ZSTD_MAGIC
                         plain = (
@@ -59,7 +86,7 @@ class Bag:
                             if packed
                             else data
                         )
-                        message = self._types.deserialize_cdr(plain, kind)
+                        message = types.deserialize_cdr(plain, kind)
                 except Exception:  # generated code, which raises whatever the bytes provoke
                     message = None
                 yield topic, message
@@ -69,7 +96,7 @@ class Bag:
         return (message for _, message in self.messages([topic]) if message is not None)
 
     def _reader(self, file: Path) -> rosbag1.Reader | rosbag2.Reader:
-        return rosbag1.Reader(file) if self._ros1 else rosbag2.Reader(file)
+        return rosbag1.Reader(file) if is_ros1(file) else rosbag2.Reader(file)
 
     def _count(self, file: Path) -> Counter[tuple[str, str]]:
         counts: Counter[tuple[str, str]] = Counter()
@@ -79,15 +106,11 @@ class Bag:
                 for connection in reader.connections:
                     counts[connection.topic, connection.msgtype] += connection.msgcount
                 return counts
-        counts = Counter((topic, kind) for topic, kind, _ in recovered(file))
-        if not counts and len(self._files) == 1:
-            raise BovwError(f"{file} is not a bag, or is damaged before its first message")
-        log.warning("%s was cut off; reading the %d messages that are whole.", file, counts.total())
-        self._damaged.add(file)
-        return counts
+        self._unindexed.add(file)
+        return Counter((topic, kind) for topic, kind, _ in recovered(file))
 
     def _serialised(self, file: Path, topics: Collection[str]) -> Iterator[Message]:
-        if file in self._damaged:
+        if file in self._unindexed:
             yield from (message for message in recovered(file) if message[0] in topics)
             return
         try:

@@ -1,159 +1,144 @@
-"""A bag as a recording: choosing its topics and putting their messages together."""
+"""A bag as a recording: its messages go the way that the node's do, in recorded order."""
 
-import shlex
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cache, partial
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..config import Config
 from ..errors import BovwError
-from ..geometry.camera import Camera
-from ..geometry.sensors import Sensors
-from ..inputs.calibration import configured_calibration, from_camera_info, is_rectified
-from ..inputs.images import decode, stamp_ns
-from ..inputs.odometry import Mountings, Trajectory
+from ..inputs.assembly import FrameAssembler
+from ..inputs.body import Body
+from ..inputs.calibration import configured_rig
+from ..inputs.frames import EncodedFrame
+from ..inputs.topics import POSE_TYPES, transform_topics
 from .bag_files import Bag
-from .recording import EncodedFrame, Loader, Recording, nearest
+from .bag_topics import ImageTopic, ImageTopics
+from .recording import Recording
 
-_IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-_POSES = (
-    "nav_msgs/msg/Odometry",
-    "geometry_msgs/msg/PoseStamped",
-    "geometry_msgs/msg/PoseWithCovarianceStamped",
-)
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Topics:
+    """Those that the user has named."""
+
+    image: str | None = None
+    depth: str | None = None
+    right: str | None = None
+    odometry: str | None = None  # empty takes the bag's only Odometry topic, if it has one
 
 
 def open_bag(
-    path: Path,
-    files: list[Path],
-    config: Config,
-    topic: str | None,
-    odometry: Trajectory | str | None,
+    path: Path, files: list[Path], config: Config, wanted: Topics, needs_mounting: bool = False
 ) -> Recording:
-    """`odometry` is a trajectory or the name of a topic."""
+    """`needs_mounting` says that odometry comes from elsewhere."""
     bag = Bag(files)
-    images = [name for name, kind in bag.topics.items() if kind in _IMAGES]
-    topic = _chosen(path, images, topic)
-    trajectory = _trajectory(bag, path, odometry) if isinstance(odometry, str) else odometry
-    info, given = _info_topic(bag, topic), configured_calibration(config)
-    camera = given or _first_camera(bag, topic, config)
-    depth_topic = _depth_topic(bag, images, topic) if camera else None
-    right_topic = (
-        _right_of(topic) if camera and not depth_topic and _right_of(topic) in images else None
-    )
-    right_camera = _first_camera(bag, right_topic, config) if right_topic else None
-    mountings = Mountings(config)
-    for message in bag.only("/tf_static"):
-        mountings.add_message(message)
-
-    body = trajectory.body_frame if trajectory else ""
-    mounting = cache(partial(mountings.body_T_camera, body_frame=body))
-
-    def partners(name: str | None) -> Iterator[tuple[int, Loader]]:
-        messages = bag.only(name) if name else ()
-        return ((stamp_ns(m.header.stamp), partial(decode, m)) for m in messages)
+    roles = _image_topics(ImageTopics(bag, path, config), config, wanted)
+    names = {role: topic.name for role, topic in roles.items()}
+    poses = None if config.odom_frame else _pose_topic(bag, path, wanted.odometry)
+    has_odometry = bool(poses or config.odom_frame)
+    static = _transform_topics(bag, names["image"], "tf_static")
+    moving = needs_mounting or has_odometry or config.pose_frame == "body"
+    dynamic = _transform_topics(bag, names["image"], "tf") if moving else []
 
     def encoded_frames() -> Iterator[EncodedFrame]:
-        tolerance = config.sync_tolerance_seconds * 1e9
-        depth = nearest(partners(depth_topic), tolerance)
-        right = nearest(partners(right_topic if right_camera else None), tolerance)
-        sensors, stamp = Sensors(camera, right_calibration=right_camera), 0
-        for name, message in bag.messages([topic] if given or not info else [topic, info]):
-            if name != topic:
-                if message is not None:
-                    sensors = replace(
-                        sensors, calibration=from_camera_info(message, is_rectified(topic, config))
-                    )
-            elif message is None:
-                yield EncodedFrame(stamp, _unreadable)
-            else:
-                stamp, frame_id = stamp_ns(message.header.stamp), message.header.frame_id
-                mounted = replace(sensors, body_T_camera=mounting(frame_id))
-                yield EncodedFrame(
-                    stamp, partial(decode, message), mounted, depth(stamp), right(stamp), frame_id
+        body = Body(config)
+        assembler = FrameAssembler(config, body, names)
+        assembler.odometry.expected, assembler.expects_transforms = has_odometry, bool(dynamic)
+        takers: dict[str, list[Callable[[Any], None]]] = defaultdict(list)
+        for role, topic in roles.items():
+            if role != "image":
+                assembler.partners[role].expected = True
+                takers[topic.name].append(partial(assembler.add_partner, role))
+            if topic.info_topic:
+                takers[topic.info_topic].append(partial(assembler.add_info, role))
+                # Like a latched topic, it holds from the start.
+                if (first := next(bag.only(topic.info_topic), None)) is not None:
+                    assembler.add_info(role, first)
+        for name in static:
+            for message in bag.only(name):
+                body.add_transforms(message, static=True)
+        for name in dynamic:
+            takers[name].append(partial(body.add_transforms, static=False))
+        if poses:
+            takers[poses].append(body.add_pose)
+
+        for name, message in bag.messages({names["image"], *takers}):
+            if name == names["image"]:
+                assembler.add_image(message)
+            elif message is not None:
+                for take in takers[name]:
+                    take(message)
+            yield from assembler.take_ready()
+        yield from assembler.take_ready(received_before=math.inf)
+
+    recording = Recording(path, "bag", bag.counts[names["image"]], encoded_frames, files)
+    recording.topic = names["image"]
+    recording.second_image = next((role for role in roles if role != "image"), "")
+    recording.has_odometry = recording.odometry_is_ros = has_odometry
+    return recording
+
+
+def _image_topics(topics: ImageTopics, config: Config, wanted: Topics) -> dict[str, ImageTopic]:
+    """By role."""
+    if wanted.image:
+        image = topics.named(wanted.image, "--topic")
+    else:
+        rig = configured_rig(config)
+        image = topics.camera([wanted.right or "", rig.right_topic if rig else ""])
+    named = {"depth": wanted.depth, "right": wanted.right}
+    roles = {"image": image}
+    for role, name in named.items():
+        if name and config.second_image not in ("auto", role):
+            raise BovwError(
+                f"--{role}-topic does not apply with second_image {config.second_image}"
+            )
+        if name:
+            roles[role] = topics.named(name, f"--{role}-topic")
+            if roles[role] == image:
+                raise BovwError(
+                    f"--{role}-topic {name} is the image itself; name that with --topic"
                 )
-
-    return Recording(path, "bag", bag.counts[topic], encoded_frames, topic, trajectory)
-
-
-def _unreadable() -> np.ndarray:
-    raise BovwError("the message is damaged")
-
-
-def _right_of(topic: str) -> str | None:
-    return topic.replace("left", "right") if "left" in topic else None
-
-
-def _is_depth(topic: str) -> bool:
-    """Some drivers call the whole device a depth camera, so only the last names count."""
-    names = topic.lower().removesuffix("/compressed").split("/")[-2:]
-    return any("depth" in name and "camera" not in name for name in names)
-
-
-def _named(topics: list[str], wanted: str) -> str | None:
-    name = wanted.strip("/")
-    spellings = name, f"{name}/compressed"
-    return next((t for spelling in spellings for t in topics if t.strip("/") == spelling), None)
-
-
-def _chosen(path: Path, images: list[str], wanted: str | None) -> str:
-    if not images:
-        raise BovwError(f"the bag {path} has no Image or CompressedImage messages")
-    # Depth, the right of a stereo pair and a compressed twin only accompany a camera.
-    partners = {other for name in images for other in (_right_of(name), f"{name}/compressed")}
-    cameras = [name for name in images if not _is_depth(name) and name not in partners] or images
-    if wanted is None and len(cameras) == 1:
-        return cameras[0]
-    if wanted and (found := _named(images, wanted)):
-        return found
-    problem = f"has no images on {wanted}" if wanted else "has several image topics"
-    options = "  ".join(f"--topic {shlex.quote(name)}" for name in images)
-    raise BovwError(f"the bag {path} {problem}; choose one:  {options}")
-
-
-def _info_topic(bag: Bag, topic: str) -> str | None:
-    base = topic.removesuffix("/compressed").removesuffix("/compressedDepth")
-    for name in (f"{base}/camera_info", "".join(base.rpartition("/")[:2]) + "camera_info"):
-        if bag.topics.get(name) == "sensor_msgs/msg/CameraInfo":
-            return name
-    return None
-
-
-def _first_camera(bag: Bag, topic: str, config: Config) -> Camera | None:
-    info = _info_topic(bag, topic)
-    message = next(bag.only(info), None) if info else None
-    return None if message is None else from_camera_info(message, is_rectified(topic, config))
-
-
-def _depth_topic(bag: Bag, images: list[str], topic: str) -> str | None:
-    """Depth is registered to an image when both are in one optical frame."""
-
-    def frame_of(name: str) -> Any:
-        return next((message.header.frame_id for message in bag.only(name)), None)
-
-    depths = [name for name in images if _is_depth(name) and name != topic]
-    registered = [name for name in depths if frame_of(name) == frame_of(topic)]
-    return max(
-        registered, key=lambda name: len({*name.split("/")} & {*topic.split("/")}), default=None
-    )
-
-
-def _trajectory(bag: Bag, path: Path, wanted: str) -> Trajectory | None:
-    topics = [name for name, kind in bag.topics.items() if kind in _POSES]
-    if not wanted:  # never a bare pose topic, which may well be the ground truth
-        odometry = [name for name in topics if bag.topics[name] == _POSES[0]]
-        return _trajectory(bag, path, odometry[0]) if len(odometry) == 1 else None
-    topic = _named(topics, wanted)
-    if topic is None:
-        have = ", ".join(topics) or "none"
-        raise BovwError(
-            f"--odometry {wanted} is no file, and no pose topic of {path}, which has: {have}"
+    rig = configured_rig(config, topic=image.name)
+    if len(roles) == 1:
+        listed = topics.find(rig.right_topic) if rig and rig.right_topic else None
+        found = {"depth": topics.depth_of(image), "right": listed or topics.right_of(image)}
+        roles |= {r: t for r, t in found.items() if t and config.second_image in ("auto", r)}
+    if len(roles) > 1 and not (rig or image.info_topic):
+        log.warning(
+            "%s has no camera_info beside it, so loops have no pose. Set calibration_file.",
+            image.name,
         )
-    trajectory = Trajectory()
-    for message in bag.only(topic):
-        trajectory.add_message(message)
-    return trajectory
+    return roles
+
+
+def _transform_topics(bag: Bag, image_topic: str, name: str) -> list[str]:
+    """Those in the camera's namespaces; failing that, the only one in the bag."""
+    found = [topic for topic in bag.topics if topic.rpartition("/")[2] == name]
+    own = [t for t in found if "/" + t.lstrip("/") in transform_topics(image_topic, name)]
+    return sorted(own, key=len) or found * (len(found) == 1)
+
+
+def _pose_topic(bag: Bag, path: Path, wanted: str | None) -> str | None:
+    topics = [name for name, kind in bag.topics.items() if kind in POSE_TYPES]
+    if not wanted:  # never a bare pose topic, which may well be the ground truth
+        odometry = [name for name in topics if bag.topics[name] == POSE_TYPES[0]]
+        if wanted is None or not odometry:
+            return None
+        if len(odometry) > 1:
+            log.warning("No odometry is used; choose with --odometry: %s", ", ".join(odometry))
+            return None
+        log.info("Using the odometry on %s; --odometry none leaves it out.", odometry[0])
+        return odometry[0]
+    for name in topics:
+        if name.strip("/") == wanted.strip("/"):
+            return name
+    raise BovwError(
+        f"--odometry {wanted} is no file, and no pose topic of {path}, which has: "
+        f"{', '.join(topics) or 'none'}. For odometry in the transforms, set odom_frame."
+    )

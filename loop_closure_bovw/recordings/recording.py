@@ -2,43 +2,24 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from ..errors import BovwError
 from ..geometry.sensors import Sensors
-from ..inputs.images import eight_bit
-from ..inputs.odometry import Trajectory
+from ..inputs.assembly import STALLED_STEP_NS
+from ..inputs.calibration import Rig
+from ..inputs.frames import EncodedFrame, RateLimit
 
 AHEAD = 6  # frames
-T = TypeVar("T")
-Loader = Callable[[], np.ndarray]
-
-
-@dataclass(frozen=True, slots=True)
-class EncodedFrame:
-    """One image that has not been decoded yet, and what belongs to it."""
-
-    stamp_ns: int
-    image: Loader
-    sensors: Sensors = field(default_factory=Sensors)  # without depth and right image
-    depth: Loader | None = None
-    right: Loader | None = None
-    frame_id: str = ""
-
-    def load(self) -> tuple[np.ndarray | BovwError, Sensors]:
-        """Data that cannot be decoded gives its error for an image, which the detector refuses."""
-        try:
-            depth = self.depth() if self.depth else None
-            right = eight_bit(self.right()) if self.right else None
-            return eight_bit(self.image()), replace(self.sensors, depth=depth, right=right)
-        except BovwError as error:
-            return error, self.sensors
+RATE_LIMITED = BovwError("the frame is left out by max_rate_hz")  # stands for such an image
+# A number with one decimal point, as in a stamp; a date such as 2024.1.15 is three numbers.
+_NAME_PARTS = re.compile(r"((?<!\d\.)\d+\.\d+(?!\.?\d)|\d+)|(\D+)", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +27,7 @@ class DecodedFrame:
     position: int
     stamp_ns: int
     frame_id: str
-    image: np.ndarray | BovwError  # the error, for a frame that could not be decoded
+    image: np.ndarray | BovwError  # the error, for a frame that was not decoded
     sensors: Sensors
 
 
@@ -56,30 +37,28 @@ class Recording:
     kind: str
     length: int | None  # frames, where that is known beforehand
     encoded_frames: Callable[[], Iterator[EncodedFrame]]
+    files: list[Path]  # that hold its images and their stamps
     topic: str = ""
-    odometry: Trajectory | None = None
-    depth_units_per_metre: float | None = None  # where the layout fixes it
+    second_image: str = ""  # `depth` or `right`, if its frames come with one
+    has_odometry: bool = False
+    odometry_is_ros: bool = False  # so that its body has x ahead
+    depth_units_per_metre: float | None = None  # where the layout has a scale of its own
+    max_rate_hz: float = 0.0
 
     def frames(self, depth_units_per_metre: float | None = None) -> Iterator[DecodedFrame]:
-        """Every frame with its odometry, read and decoded ahead on another thread.
+        """Every frame, read and decoded ahead on another thread.
 
         Given a scale, integer depth comes as metres.
         """
-        encoded_frames = enumerate(self.encoded_frames())
+        encoded_frames, limit = enumerate(self.encoded_frames()), RateLimit()
 
         def load_next() -> DecodedFrame | None:
             for position, encoded in encoded_frames:
-                image, sensors = encoded.load()
-                if (
-                    depth_units_per_metre
-                    and (depth := sensors.depth) is not None
-                    and depth.dtype == np.uint16
-                ):
+                taken = limit.take(encoded.stamp_ns or position * STALLED_STEP_NS, self.max_rate_hz)
+                image, sensors = encoded.load() if taken else (RATE_LIMITED, encoded.sensors)
+                depth = sensors.depth
+                if depth_units_per_metre and depth is not None and depth.dtype == np.uint16:
                     sensors = replace(sensors, depth=depth / np.float32(depth_units_per_metre))
-                if self.odometry:
-                    sensors = replace(
-                        sensors, odom_T_body=self.odometry.at(encoded.stamp_ns, position)
-                    )
                 return DecodedFrame(position, encoded.stamp_ns, encoded.frame_id, image, sensors)
             return None
 
@@ -92,22 +71,13 @@ class Recording:
                 yield frame
 
 
-def nearest(partners: Iterable[tuple[int, T]], tolerance_ns: float) -> Callable[[int], T | None]:
-    """For stamps asked in order, the partner of a stamped stream that is nearest, if near."""
-    stream = iter(partners)
-    window = [next(stream, None), next(stream, None)]
-
-    def find(stamp: int) -> T | None:
-        while window[0] and window[1] and abs(window[1][0] - stamp) <= abs(window[0][0] - stamp):
-            window[:] = window[1], next(stream, None)
-        return window[0][1] if window[0] and abs(window[0][0] - stamp) <= tolerance_ns else None
-
-    return find
+def rig_sensors(rig: Rig) -> Sensors:
+    return Sensors(
+        rig.camera, right_calibration=rig.right, body_T_camera=rig.body_T_camera, fault=rig.fault
+    )
 
 
-def natural_order(path: Path) -> list[tuple[int, str]]:
-    """A sort key that puts 2.jpg before 10.jpg, in any letter case."""
-    parts = re.findall(r"([0-9]+)|([^0-9]+)", path.stem.lower())
-    return [(int(digits), "") if digits else (-1, text) for digits, text in parts] + [
-        (-2, path.name)
-    ]
+def natural_order(path: Path) -> list[tuple[Decimal | int, str]]:
+    """A sort key that puts 2.jpg before 10.jpg and 1.25.jpg before 1.5.jpg, in any letter case."""
+    parts = _NAME_PARTS.findall(path.stem.lower())
+    return [*((Decimal(n), "") if n else (-1, text) for n, text in parts), (-2, path.name)]

@@ -1,4 +1,4 @@
-"""The messages of bag files that a crash cut off, which rosbags refuses for want of an index."""
+"""The messages of bag files that rosbags refuses: those cut off by a crash, and ROS 1 in MCAP."""
 
 import bz2
 import io
@@ -13,6 +13,7 @@ import lz4.frame
 import zstandard
 
 MAX_RECORD = 2**30  # bytes; a longer one is damage
+_MCAP = b"\x89MCAP0\r\n"
 
 Message = tuple[str, str, bytes]  # topic, type, serialised content
 
@@ -26,6 +27,20 @@ _UNPACK: dict[bytes, Callable[[IO[bytes]], IO[bytes]]] = {
 _DAMAGE = (EOFError, OSError, KeyError, ValueError, RuntimeError, struct.error, sqlite3.Error)
 
 
+def is_ros1(path: Path) -> bool:
+    """Does the file hold ROS 1 messages, as a .bag does and an MCAP file converted from one?"""
+    with path.open("rb") as file:
+        start = file.read(25)
+    return start.startswith(b"#ROSBAG") or (start.startswith(_MCAP) and start[21:] == b"ros1")
+
+
+def is_whole_mcap(path: Path) -> bool:
+    """Such a file ends as it starts."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(_MCAP), 0))
+        return file.read() == _MCAP
+
+
 def recovered(path: Path) -> Iterator[Message]:
     """Everything before the first damage, in the order of the file."""
     with suppress(*_DAMAGE, zstandard.ZstdError):
@@ -36,7 +51,7 @@ def recovered(path: Path) -> Iterator[Message]:
             start = file.read(13)
             if start == b"#ROSBAG V2.0\n":
                 yield from _ros1(file, {})
-            elif start.startswith(b"\x89MCAP0\r\n"):
+            elif start.startswith(_MCAP):
                 file.seek(8)
                 yield from _mcap(file, {}, {})
 
@@ -54,6 +69,11 @@ def _sqlite(path: Path) -> Iterator[Message]:
         while row := db.execute(query, (last,)).fetchone():
             last = row[0]
             yield *topics[row[1]], row[2]
+
+
+def _type_name(name: bytes) -> str:
+    """As ROS 2 spells it."""
+    return name.decode().replace("/msg/", "/").replace("/", "/msg/")
 
 
 def _number(stream: IO[bytes], layout: str) -> int:
@@ -75,7 +95,7 @@ def _mcap(
         record = io.BytesIO(_sized(stream, "<Q", whole=code != b"\x06"))
         if code == b"\x03":
             number = _number(record, "<H")
-            schemas[number] = _sized(record).decode()
+            schemas[number] = _type_name(_sized(record))
         elif code == b"\x04":
             number, schema = _number(record, "<H"), _number(record, "<H")
             channels[number] = _sized(record).decode(), schemas.get(schema, "")
@@ -106,7 +126,7 @@ def _ros1(stream: IO[bytes], connections: dict[bytes, tuple[str, str]]) -> Itera
                 _UNPACK[header[b"compression"]](io.BytesIO(data) if data else stream), connections
             )
         elif header[b"op"] == b"\x07":
-            kind = _ros1_fields(data)[b"type"].decode().replace("/", "/msg/")
+            kind = _type_name(_ros1_fields(data)[b"type"])
             connections[header[b"conn"]] = header[b"topic"].decode(), kind
         elif header[b"op"] == b"\x02":
             yield *connections[header[b"conn"]], data

@@ -14,6 +14,7 @@ class Counters:
         self._lock = threading.Lock()
         self._counts: Counter[str] = Counter()
         self._refusals: Counter[str] = Counter()
+        self._pose_reasons: Counter[str] = Counter()
         self._latencies: deque[float] = deque(maxlen=LATENCIES)
         self._said: set[str] = set()
 
@@ -27,6 +28,18 @@ class Counters:
             self._latencies.append(latency)
             if refused_by:
                 self._refusals[refused_by] += 1
+
+    def weaker_pose(self, reason: str) -> None:
+        """Count why a loop is not metric, and say so when that reason becomes the commonest."""
+        with self._lock:
+            self._pose_reasons[reason] += 1
+        if reason == self.commonest_pose_reason:
+            self.say_once(f"Loops without a metric pose mostly have this reason: {reason}")
+
+    @property
+    def commonest_pose_reason(self) -> str:
+        with self._lock:
+            return next((reason for reason, _ in self._pose_reasons.most_common(1)), "none")
 
     def say_once(self, message: str, kind: str | None = None) -> None:
         """Warn, unless that has been done for this message, or this kind of message."""

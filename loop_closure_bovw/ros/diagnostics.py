@@ -11,8 +11,8 @@ from ..maps.store import MapStatus
 from .counters import Counters
 
 LOST = (
-    "Images are lost before they reach the node. If that goes on under Fast DDS, restart the "
-    "camera and the node with config/fastdds_large_images.xml."
+    "Images are lost before they reach the node. If that goes on under Fast DDS, see Large images "
+    "in docs/node.md."
 )
 _COUNTED = (
     "received",
@@ -55,6 +55,7 @@ class Diagnostics:
             "forgotten keyframes": known.forgotten,
             "words": known.words,
             "commonest refusal": next((stage for stage, _ in refusals.most_common(1)), "none"),
+            "commonest pose reason": self._counters.commonest_pose_reason,
         }
         level = DiagnosticStatus.WARN if warning else DiagnosticStatus.OK
         status = DiagnosticStatus(

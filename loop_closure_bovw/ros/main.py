@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import BovwError
 from ..process import prepare_process
+from .large_images import large_image_profile
 
 if TYPE_CHECKING:
     from rclpy.node import Node
@@ -34,12 +35,16 @@ def main() -> None:
         sys.exit("loop_closure_node needs ROS 2: source a ROS 2 workspace, or run `make env`")
     from ..config.files import NODE_NAME
 
+    profile = large_image_profile(os.environ)
+    os.environ.update(profile.environment)
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = rclpy.create_node(NODE_NAME, automatically_declare_parameters_from_overrides=True)
     except Exception as error:  # rcl's errors have no common type
         sys.exit("loop_closure_node: " + " ".join(str(error).split()))
     logging.getLogger("loop_closure_bovw").addHandler(_ToRos(node))
+    if profile.advice and rclpy.get_rmw_implementation_identifier().startswith("rmw_fastrtps"):
+        node.get_logger().warning(profile.advice)
     try:
         _run(node)
     except (BovwError, OSError, NameValidationException) as error:
@@ -69,7 +74,7 @@ def _run(node: "Node") -> None:
             while not stop.is_set() and not running.worker.failure:
                 executor.spin_once(timeout_sec=0.2)
         finally:
-            running.worker.stop()
+            running.stop()
         if running.worker.failure:
             running.report()
             raise BovwError(f"The detector has died:\n{running.worker.failure}")

@@ -1,15 +1,19 @@
 """The node: it converts, calls the detector once per frame, and publishes."""
 
+import os
 import re
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from loop_closure_bovw_msgs.srv import SaveMap
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from rclpy.task import Future
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
@@ -41,13 +45,15 @@ class LoopClosureNode:
         self._counters = Counters(lambda message: self._log.warning(message))
         self._paused, self._trouble, self._session = False, "", -1
         self._processed_at_check = 0
-        self._body = OdometryInput(node, config)
+        self._odometry = OdometryInput(node, config, self._release)
         self._cameras = [
-            CameraInput(node, name, lambda: detector.config, self._counters, self._enqueue)
+            CameraInput(
+                node, name, lambda: detector.config, self._odometry, self._counters, self._enqueue
+            )
             for name in config.cameras
         ]
-        topic = config.keyframe_topic
-        self._keyframes = Subscription(node, topic, [], self._on_keyframe) if topic else None
+        topic = config.keyframe_topic and node.resolve_topic_name(config.keyframe_topic)
+        self._keyframes = Subscription(node, [topic], [], self._on_keyframe) if topic else None
         self._diagnostics, self._outputs = Diagnostics(node, self._counters), Outputs(node, config)
         self.worker = Worker(config.queue_size, self._process)
         parameters.follow_changes(node, self._retune)
@@ -57,7 +63,9 @@ class LoopClosureNode:
             ("reset", self._reset),
         ):
             node.create_service(Trigger, f"~/{name}", partial(self._trigger, action))
-        node.create_service(SaveMap, "~/save_map", self._save_map)
+        # In a group of its own, so that the other callbacks run while a copy is awaited.
+        self._saver, apart = ThreadPoolExecutor(1, "save_map"), ReentrantCallbackGroup()
+        node.create_service(SaveMap, "~/save_map", self._save_map, callback_group=apart)
         # Simulated time stands still until a bag plays.
         wall = Clock(clock_type=ClockType.STEADY_TIME)
         for seconds, task in (
@@ -77,9 +85,18 @@ class LoopClosureNode:
         )
         self._diagnostics.publish(status, error, "paused" if self._paused else self._trouble)
 
-    def _enqueue(self, arrival: Arrival) -> None:
-        if not self._paused and self.worker.put(arrival):
-            self._counters.count("dropped")
+    def stop(self) -> None:
+        """Finish the frame in hand and the copies of the map that were asked for."""
+        self.worker.stop()
+        self._saver.shutdown()
+
+    def _release(self) -> None:
+        for camera in self._cameras:
+            camera.release()
+
+    def _enqueue(self, arrivals: list[Arrival]) -> None:
+        if not self._paused and (dropped := self.worker.put(arrivals)):
+            self._counters.count("dropped", dropped)
             self._counters.say_once(
                 "The detector cannot keep up, and drops the oldest frames. Set max_rate_hz."
             )
@@ -87,12 +104,11 @@ class LoopClosureNode:
     def _process(self, arrival: Arrival) -> None:
         encoded, counters = arrival.encoded, self._counters
         image, sensors = encoded.load()
-        sensors = self._body.completed(sensors, encoded)
         with self._lock:
             outcome = self._detector.process(
                 image, encoded.stamp_ns, sensors, camera=arrival.camera, frame_id=encoded.frame_id
             )
-        latency, refusal = time.monotonic() - arrival.received, outcome.refusal
+        latency, refusal = time.monotonic() - encoded.received, outcome.refusal
         counters.processed(latency, refusal.stage if refusal else None)
         self._outputs.outcome(
             outcome, arrival.header, None if isinstance(image, BovwError) else image, latency
@@ -104,6 +120,8 @@ class LoopClosureNode:
         if outcome.frame.session != self._session:
             self._session = outcome.frame.session
             self._log.info(f"Session {self._session} begins at stamp {encoded.stamp_ns / 1e9:.3f}.")
+        if outcome.loop and outcome.loop.pose.reason:
+            counters.weaker_pose(outcome.loop.pose.reason)
         if outcome.loop and outcome.loop.published:
             counters.count("loops")
             self._mark(outcome.loop, sensors, arrival.header)
@@ -112,7 +130,7 @@ class LoopClosureNode:
         if loop.match.session != loop.query.session:
             return
         if loop.match_odom_T_body is not None and sensors.odom_T_body is not None:
-            in_odom = Header(stamp=header.stamp, frame_id=self._body.odom_frame)
+            in_odom = Header(stamp=header.stamp, frame_id=self._odometry.odom_frame)
             self._outputs.marker([loop.match_odom_T_body, sensors.odom_T_body], in_odom)
 
     def _on_keyframe(self, message: Any) -> None:
@@ -126,13 +144,14 @@ class LoopClosureNode:
             camera.announce(stamp_ns(stamp))
 
     def _refresh(self) -> None:
-        for part in (self._body, self._keyframes, *self._cameras):
+        for part in (self._odometry, self._keyframes, *self._cameras):
             if part:
                 part.refresh()
 
     def _check(self) -> None:
         """Name the cause of silence, each time that it changes."""
-        trouble = " ".join(filter(None, [camera.trouble() for camera in self._cameras]))
+        troubles = [self._odometry.trouble(), *(camera.trouble() for camera in self._cameras)]
+        trouble = " ".join(filter(None, troubles))
         before = self._processed_at_check
         self._processed_at_check = self._counters.snapshot()[0]["processed"]
         if self._keyframes and not (trouble or self._paused) and before == self._processed_at_check:
@@ -161,13 +180,14 @@ class LoopClosureNode:
             self._detector.new_session()
         return "The next image starts a new session. The map is kept."
 
-    def _save_map(self, request: Any, reply: Any) -> Any:
-        try:
-            if not request.path:
-                raise BovwError("give the path to save the map to")
-            with self._lock:
-                self._detector.save_copy(request.path)
-        except BovwError as error:
+    async def _save_map(self, request: Any, reply: Any) -> Any:
+        if not request.path:
+            return self._answer(reply, "Give the path to save the map to.", success=False)
+        done = Future(executor=self._node.executor)
+        copying = self._saver.submit(self._detector.save_copy, os.path.expanduser(request.path))  # noqa: PTH111
+        copying.add_done_callback(lambda _: done.set_result(True))
+        await done
+        if error := copying.exception():
             return self._answer(reply, str(error), success=False)
         return self._answer(reply, f"Saved the map to {request.path}.")
 

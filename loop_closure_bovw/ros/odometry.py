@@ -1,62 +1,80 @@
-"""Where the robot is, and where its cameras sit: odometry and the static transforms."""
+"""The topics that say where the robot is and where its cameras sit: odometry and transforms."""
 
-import threading
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
 from ..config import Config
-from ..geometry.sensors import Sensors
-from ..inputs.images import stamp_ns
-from ..inputs.odometry import MAX_GAP_NS, Mountings, Trajectory
-from ..recordings.recording import EncodedFrame
-from .cameras import REWIND_NS
+from ..inputs.body import Body
+from ..inputs.topics import transform_topics
 from .subscription import Subscription
 
-KEPT_POSES = 4000
-WAIT_SECONDS = 0.05  # for the odometry that follows an image
+DEPTH = 200  # messages; these are small, and come fast or from many publishers
 
 
 class OdometryInput:
-    def __init__(self, node: Node, config: Config) -> None:
-        self.odom_frame = ""
-        self._mountings, self._trajectory = Mountings(config), Trajectory()
-        self._changed = threading.Condition()
-        self._odometry = Subscription(node, "odom", [Odometry], self._on_odometry)
-        self._transforms = Subscription(node, "/tf_static", [], self._on_transforms, latched=True)
-        self._always = config.pose_frame == "body"
+    def __init__(self, node: Node, config: Config, on_message: Callable[[], None]) -> None:
+        """`on_message` is called after each message has been taken in."""
+        self.body = Body(config)
+        self._node, self._config, self._on_message = node, config, on_message
+        topic, types = node.resolve_topic_name("odom"), (Odometry, PoseStamped)
+        self._poses = Subscription(
+            node, [topic], (*types, PoseWithCovarianceStamped), self._on_pose, depth=DEPTH
+        )
+        self._transforms: dict[str, Subscription] = {}
+
+    @property
+    def odom_frame(self) -> str:
+        """The frame that odometry is given in; empty until that is known."""
+        return self.body.odom_frame
+
+    @property
+    def is_published(self) -> bool:
+        return bool(self._config.odom_frame or self._poses.publishers)
+
+    @property
+    def has_transforms(self) -> bool:
+        return any(subscription.publishers for subscription in self._transforms.values())
+
+    def on_pose(self, listener: Callable[[int, np.ndarray], None]) -> None:
+        """Call this, on the executor's thread, with the stamp and odom_T_body of each new pose."""
+        self.body.on_pose.append(listener)
+
+    def follow_camera(self, image_topic: str) -> None:
+        """Also take the transforms in this camera's namespaces, and in the node's."""
+        for name in ("tf", "tf_static"):
+            static = name == "tf_static"
+            for topic in (name, *transform_topics(image_topic, name)):
+                topic, take = self._node.resolve_topic_name(topic), partial(self._on_tf, static)
+                self._transforms.setdefault(
+                    topic, Subscription(self._node, [topic], [], take, latched=static, depth=DEPTH)
+                )
 
     def refresh(self) -> None:
-        self._odometry.refresh()
-        if self._always or self._odometry.publishers:
-            self._transforms.refresh()
+        config = self._config
+        if not config.odom_frame:
+            self._poses.refresh()
+        # The moving transforms are many, so they are taken only where they can be of use.
+        needs_mounting = self.is_published or config.pose_frame == "body"
+        needs_moving = bool(config.odom_frame) or (needs_mounting and not config.camera_mounting)
+        for subscription in self._transforms.values():
+            if needs_moving or subscription.latched:
+                subscription.refresh()
 
-    def completed(self, sensors: Sensors, encoded: EncodedFrame) -> Sensors:
-        """With the odometry at the frame's stamp and its camera's mounting, where known."""
+    def trouble(self) -> str | None:
+        """What is wrong with an odometry topic that has a publisher, if anything."""
+        return None if self._config.odom_frame else self._poses.wrong_type()
 
-        def ready() -> bool:
-            stamps = self._trajectory.stamps
-            return not stamps or not 0 < encoded.stamp_ns - stamps[-1] <= MAX_GAP_NS
+    def _on_pose(self, message: Any) -> None:
+        self.body.add_pose(message)
+        self._on_message()
 
-        with self._changed:
-            self._changed.wait_for(ready, WAIT_SECONDS)
-            mounting = self._mountings.body_T_camera(encoded.frame_id, self._trajectory.body_frame)
-            return replace(
-                sensors, odom_T_body=self._trajectory.at(encoded.stamp_ns), body_T_camera=mounting
-            )
-
-    def _on_odometry(self, message: Odometry) -> None:
-        with self._changed:
-            way = self._trajectory
-            if way.stamps and way.stamps[-1] - stamp_ns(message.header.stamp) > REWIND_NS:
-                way = self._trajectory = Trajectory()
-            way.add_message(message)
-            del way.stamps[:-KEPT_POSES], way.numbers[:-KEPT_POSES]
-            self.odom_frame = message.header.frame_id
-            self._changed.notify()
-
-    def _on_transforms(self, message: Any) -> None:
-        with self._changed:
-            self._mountings.add_message(message)
+    def _on_tf(self, static: bool, message: Any) -> None:
+        if hasattr(message, "transforms"):
+            self.body.add_transforms(message, static)
+            self._on_message()

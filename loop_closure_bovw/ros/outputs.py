@@ -122,6 +122,7 @@ def _loop_message(loop: Loop, header: Header, number: int) -> Any:
         loop_number=number,
         pose_kind=KINDS.index(loop.pose.kind),
         pose=Pose(position=_point(numbers[:3]), orientation=Quaternion(x=x, y=y, z=z, w=w)),
+        pose_reason=loop.pose.reason,
         in_body_frame=loop.pose.in_body_frame,
         covariance=loop.pose.covariance.ravel(),
         model=loop.evidence.model,

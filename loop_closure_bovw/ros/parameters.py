@@ -12,11 +12,9 @@ from rcl_interfaces.msg import (
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from ..config import PARAMETERS, Config, nearest_name
+from ..config import NEAR_MISS, PARAMETERS, Config, nearest_name
 from ..config.files import is_ros_key
 from ..errors import BovwError
-
-NEAR_MISS = 0.87  # likeness to one of our names at which a key is a typo, not a SLAM system's
 
 
 def declare(node: Node) -> Config:

@@ -1,6 +1,6 @@
 """A subscription that adapts to its publisher."""
 
-import importlib
+import importlib.util
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,24 +21,24 @@ class Subscription:
     def __init__(
         self,
         node: Node,
-        name: str,
+        topics: Sequence[str],
         types: Sequence[type],
         callback: Callable[[Any], None],
-        variants: Sequence[str] = (),
         reliability: str = "auto",
         latched: bool = False,
+        depth: int = DEPTH,
     ) -> None:
-        """`types` empty takes any. `variants` are endings to try when the topic itself is idle."""
-        self.topic: str = node.resolve_topic_name(name)
+        """The first of the resolved `topics` with a publisher is used. No `types` takes any."""
+        self.topic = topics[0]
         self.received = 0
         self.on_lost: Callable[[int], None] = lambda _: None  # told how many never arrived
         self.publishers: list[Any] = []  # on the topic in use, of a type that we take
         self._node, self._callback = node, callback
-        self._topics = [self.topic, *(f"{self.topic}/{ending}" for ending in variants)]
+        self._topics = list(dict.fromkeys(topics))
         self._types = {
             f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}": kind for kind in types
         }
-        self._reliability, self._latched = reliability, latched
+        self._reliability, self.latched, self._depth = reliability, latched, depth
         self._subscription: Any = None
         self._choice: tuple[str, str, bool, bool] | None = None
 
@@ -55,10 +55,16 @@ class Subscription:
         if self._choice is None and self._types:
             self._subscribe(self.topic, next(iter(self._types)), True, False)
 
-    def obstacle(self) -> str:
-        """Why nothing may be arriving."""
+    def wrong_type(self) -> str | None:
+        """The complaint, if the topic has only publishers of a type that is not taken."""
         for other in [] if self.publishers else self._node.get_publishers_info_by_topic(self.topic):
             return f"{self.topic} carries {other.topic_type}, not {' or '.join(self._types)}."
+        return None
+
+    def obstacle(self) -> str:
+        """Why nothing may be arriving."""
+        if complaint := self.wrong_type():
+            return complaint
         if not self.publishers:
             images = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
             topics = [
@@ -72,21 +78,21 @@ class Subscription:
         if lossy and self._reliability == "reliable":
             clash = "the publisher is best effort, but reliability is set to reliable"
             return f"QoS clash on {self.topic}: {clash}."
-        hint = " Large best-effort images need config/fastdds_large_images.xml on both ends."
+        hint = " If its images are large, see Large images in docs/node.md."
         return f"{self.topic} has a publisher, but nothing arrives." + hint * (
             lossy or self._reliability == "best_effort"
         )
 
     def _subscribe(self, topic: str, kind: str, reliable: bool, durable: bool) -> None:
         reliable = reliable if self._reliability == "auto" else self._reliability == "reliable"
-        choice = topic, kind, reliable, durable and self._latched
+        choice = topic, kind, reliable, durable and self.latched
         if choice == self._choice:
             return
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
         self._choice, self._subscription = choice, None
         qos = QoSProfile(
-            depth=DEPTH,
+            depth=self._depth,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if choice[3] else DurabilityPolicy.VOLATILE,
         )
@@ -97,13 +103,16 @@ class Subscription:
             self._node.get_logger().error(f"{topic} carries {kind}, which is not installed here.")
             return
         events = SubscriptionEventCallbacks(message_lost=self._lose)
-        self._subscription = self._node.create_subscription(
-            message_type, topic, self._receive, qos, event_callbacks=events
-        )
+        self._subscription = self._open(message_type, topic, qos, events)
         if self.publishers:
             self._node.get_logger().info(
                 f"Listening to {topic} ({name}, {'reliable' if reliable else 'best effort'})"
             )
+
+    def _open(self, kind: type, topic: str, qos: QoSProfile, events: Any) -> Any:
+        return self._node.create_subscription(
+            kind, topic, self._receive, qos, event_callbacks=events
+        )
 
     def _lose(self, event: Any) -> None:
         self.on_lost(event.total_count_change)
@@ -111,3 +120,22 @@ class Subscription:
     def _receive(self, message: Any) -> None:
         self.received += 1
         self._callback(message)
+
+
+class FilteredSubscription(Subscription):
+    """An image topic as the source of a message_filters chain, which ends in our own pairing.
+
+    Its synchronisers cannot do that part: they take the first partner within the slop and not the
+    nearest, and they drop an image that has none. PyPI's builds of ROS 2 lack the package.
+    """
+
+    def _open(self, kind: type, topic: str, qos: QoSProfile, events: Any) -> Any:
+        if importlib.util.find_spec("message_filters") is None:
+            return super()._open(kind, topic, qos, events)
+        import message_filters
+
+        source = message_filters.Subscriber(
+            self._node, kind, topic, qos_profile=qos, event_callbacks=events
+        )
+        source.registerCallback(self._receive)
+        return source.sub

@@ -3,7 +3,7 @@
 import threading
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -13,19 +13,26 @@ class Worker(Generic[T]):
     def __init__(self, size: int, work: Callable[[T], None]) -> None:
         self.failure: str | None = None  # the traceback that killed the thread
         self._work = work
-        self._queue: deque[T] = deque(maxlen=size)
+        self._queue: deque[T] = deque()
+        self._size, self._spare = size, 0
         self._changed = threading.Condition()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="detector", daemon=True)
         self._thread.start()
 
-    def put(self, item: T) -> bool:
-        """Returns whether the oldest item had to be dropped for it."""
+    def put(self, items: Sequence[T]) -> int:
+        """Returns how many of the oldest items had to be dropped.
+
+        Items that come at once, having waited elsewhere, get room until the queue has drained.
+        """
         with self._changed:
-            full = len(self._queue) == self._queue.maxlen
-            self._queue.append(item)
+            self._spare = max(min(self._spare, len(self._queue)), len(items) - 1)
+            self._queue.extend(items)
+            excess = max(len(self._queue) - self._size - self._spare, 0)
+            for _ in range(excess):
+                self._queue.popleft()
             self._changed.notify()
-        return full
+        return excess
 
     def stop(self) -> None:
         """Finish the item in hand, and drop the rest."""

@@ -2,13 +2,14 @@ import json
 import re
 import shlex
 import shutil
+import tracemalloc
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 from scipy.io import savemat
-from support import ROOT, SECOND, bovw
+from support import ROOT, SECOND, bovw, picture, write_images
 
 from loop_closure_bovw import BovwError, Config
 from loop_closure_bovw.config.files import load_config
@@ -94,3 +95,62 @@ def test_the_tuning_walk_through_of_the_docs(demo, tmp_path):
     assert after["recall"] > before["recall"]
     assert after["false_loops"] == 0
     assert load_config(tmp_path / "tuned.yaml").min_confidence < 1
+    assert 'map_file: ""' in (tmp_path / "tuned.yaml").read_text()
+
+
+@pytest.mark.parametrize("name", sorted(set(TRUTHS) - {"tum.txt"}))
+def test_truth_of_another_length_than_the_run_is_refused(tmp_path, name):
+    TRUTHS[name](tmp_path / name)
+    with pytest.raises(BovwError, match="the run has 25"):
+        read_truth(tmp_path / name, Limits(), lambda: range(0, 25 * SECOND, SECOND))
+
+
+def test_a_quoted_number_keeps_its_thousands(tmp_path):
+    (tmp_path / "pairs.csv").write_text('"1,200",5\n"12,345","1,000"\n')
+    truth = read_truth(tmp_path / "pairs.csv", Limits(), list)
+    assert (truth.required, truth.judge(1200, 5), truth.judge(12345, 1000)) == (
+        {1200, 12345},
+        True,
+        True,
+    )
+    (tmp_path / "pairs.csv").write_text("30,5\n1,200,5\n")
+    with pytest.raises(BovwError, match="line 2: expected 2 values, found 3"):
+        read_truth(tmp_path / "pairs.csv", Limits(), list)
+
+
+def test_a_large_dense_truth_image_needs_little_memory(tmp_path):
+    cv2.imwrite(str(tmp_path / "truth.png"), 255 * np.tri(6000, k=-500, dtype=np.uint8))
+    tracemalloc.start()
+    truth = read_truth(tmp_path / "truth.png", Limits(), list)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(truth.required), truth.judge(5999, 0), truth.judge(600, 200)) == (5500, True, False)
+    assert peak < 400e6
+
+
+def test_the_cache_notices_changes_behind_links_and_damaged_entries(tmp_path):
+    def claims():
+        return Cache(open_recording(tmp_path / "tum", Config()), tmp_path / "cache").claims(
+            Config()
+        )
+
+    tour = [picture(n) for n in (0, 1, 2, 3, 4, 5, 0)]
+    write_images(tmp_path / "elsewhere", tour)
+    (tmp_path / "tum").mkdir()
+    (tmp_path / "tum/rgb").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "tum/rgb.txt").write_text("".join(f"{n} rgb/{n:03d}.png\n" for n in range(7)))
+    found = claims()
+    assert found[-1][:2] == (6, 0)
+    for length in (0, 50):
+        for entry in (tmp_path / "cache").iterdir():
+            entry.write_bytes(entry.read_bytes()[:length])
+        assert claims() == found
+    write_images(tmp_path / "elsewhere", [0 * image for image in tour])
+    assert claims() == []
+
+
+@pytest.mark.parametrize("required", [(), range(100, 190)])
+def test_tuning_says_when_it_has_no_revisits_to_score(required):
+    truth = Truth(1, frozenset(required), lambda query, match: query - match == 30)
+    with pytest.raises(BovwError, match="found no revisits to score"):
+        tune(Config(), truth, lambda _: [(query, query - 100, 0.9) for query in range(100, 190)])

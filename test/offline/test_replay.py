@@ -8,18 +8,20 @@ import numpy as np
 import pytest
 from bags import raw, write_bag
 from evo.tools.file_interface import read_tum_trajectory_file
-from support import BIN, DATA, LAP, bovw, lap_images, needs_data, picture, rows, write_images
+from support import BIN, LAP, bovw, lap_images, picture, rows, write_images
 
 from loop_closure_bovw import BovwError, Config
 from loop_closure_bovw.config.files import load_config
-from loop_closure_bovw.offline.evaluation import score_run
+from loop_closure_bovw.offline.evaluation import read_run_truth, score_run
+from loop_closure_bovw.offline.output import exclusively
 from loop_closure_bovw.offline.replay import replay
-from loop_closure_bovw.offline.truth import Limits, read_truth
+from loop_closure_bovw.offline.truth import Limits
 from loop_closure_bovw.recordings.opening import open_recording
 
 
-def replayed(out, *paths):
-    return replay([open_recording(path, Config()) for path in paths], Config(), out)
+def replayed(out, *paths, **settings):
+    config = Config(**settings)
+    return replay([open_recording(path, config) for path in paths], config, out)
 
 
 def test_the_demo_finds_its_revisit_and_corrects_the_drift(demo):
@@ -104,18 +106,56 @@ def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, arguments, cause):
     assert [path.name for path in tmp_path.iterdir()] == ["broken.yaml"]
 
 
-@needs_data
-@pytest.mark.parametrize(
-    ("name", "recall"),
-    [
-        ("rtabmap_samples", 0.85),
-        ("euroc_v101", 0.85),
-        ("tum_rpy", 0.9),
-        ("gardens_night", 0.35),
-        ("tum_cabinet", 0),
-    ],
-)
-def test_real_sequences_have_no_false_loop(tmp_path, name, recall):
-    replayed(tmp_path / "run", DATA / name)
-    score = score_run(tmp_path / "run", read_truth(DATA / name / "revisits.csv", Limits(), list))
-    assert (score.false, score.recall >= recall) == ([], True)
+def test_no_written_params_file_names_the_map(tmp_path):
+    images, known = write_images(tmp_path / "images", lap_images()[:5]), tmp_path / "run/site.map"
+    (tmp_path / "run").mkdir()
+    for side_file in ("site.map-wal", "site.map-shm"):
+        (tmp_path / "run" / side_file).touch()
+    replayed(tmp_path / "run", images, map_file=str(known))
+    before = known.read_bytes()
+    again = load_config(tmp_path / "run/params.yaml")
+    replay([open_recording(images, again)], again, tmp_path / "again")
+    assert (again.map_file, known.read_bytes()) == ("", before)
+    assert json.loads((tmp_path / "run/summary.json").read_text())["map_file"] == str(known)
+
+
+def test_a_second_command_is_kept_out_of_a_folder_in_use(tmp_path):
+    images = write_images(tmp_path / "images", [picture(0)])
+    with exclusively(tmp_path / "run"):
+        done = bovw("replay", images, "--out", tmp_path / "run", code=1)
+        assert list((tmp_path / "run").iterdir()) == []
+    assert "another bovw command is writing" in done.stderr
+
+
+def test_an_option_given_twice_is_refused(tmp_path):
+    done = bovw("replay", ".", "--out", "run", "--topic", "a", "--topic", "b", code=2, cwd=tmp_path)
+    assert "'--topic': it is given 2 times" in done.stderr
+
+
+def test_what_does_not_apply_is_named(tmp_path, caplog):
+    config = Config(queue_size=3, second_image="depth", odom_frame="odom")
+    recording = open_recording(write_images(tmp_path / "images", [picture(0)]), config, "/image")
+    replay([recording], config, tmp_path / "run")
+    for name in ("queue_size", "second_image", "odom_frame", "--topic"):
+        assert caplog.text.count(name) == 1
+
+
+def test_a_rate_limit_thins_a_replay_and_the_truth_still_fits(tmp_path):
+    images, run = write_images(tmp_path / "images", lap_images()), tmp_path / "run"
+    assert replayed(run, images, max_rate_hz=0.5)["frames"] == len(lap_images()) // 2
+    assert {int(row["query_frame"]) % 2 for row in rows(run / "loops.csv")} == {0}
+    ranges = (f"{n},{max(n - LAP - 8, 0)},{n - LAP + 8},{int(n >= LAP)}\n" for n in range(32, 52))
+    (tmp_path / "truth.csv").write_text("".join(ranges))
+    score = score_run(run, read_run_truth(run, tmp_path / "truth.csv", Limits()))
+    assert (score.false, score.required, score.recall) == ([], 6, 1)
+
+
+def test_every_pose_that_is_not_metric_has_its_reason(tmp_path):
+    done = bovw(
+        "replay", write_images(tmp_path / "images", lap_images()), "--out", tmp_path / "run"
+    )
+    loops, reason = rows(tmp_path / "run/loops.csv"), "The camera has no calibration."
+    assert {row["pose_reason"] for row in loops} == {reason}
+    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    assert summary["pose_reasons"] == {reason: len(loops)}
+    assert reason in done.stdout

@@ -1,9 +1,11 @@
 import shutil
 import sqlite3
+import struct
 from contextlib import closing, suppress
 
 import numpy as np
 import pytest
+import zstandard
 from bags import ROS1, ROS2, camera_info, compressed, raw, write_bag
 from support import SECOND, SMALL
 
@@ -64,15 +66,44 @@ def test_a_bag_that_was_cut_off_is_read_as_far_as_it_goes(tmp_path, caplog, stor
 
 
 @pytest.mark.parametrize(("storage", "compression"), KINDS)
-def test_a_damaged_bag_is_read_or_refused(tmp_path, storage, compression):
-    file = storage_file(image_bag(tmp_path / "bag", storage, compression, range(2)))
-    whole, rng = np.fromfile(file, np.uint8), np.random.default_rng(0)
+def test_a_damaged_bag_gives_its_whole_frames_or_is_refused(tmp_path, storage, compression):
+    file = storage_file(image_bag(tmp_path / "bag", storage, compression, range(4)))
+    whole, rng, intact = np.fromfile(file, np.uint8), np.random.default_rng(0), []
     for _ in range(15):
         data = whole.copy()
-        data[rng.integers(-600, 600, 6)] = rng.integers(256, size=6)
+        data[rng.integers(-600, 600, 2)] = rng.integers(256, size=2)
         data.tofile(file)
         with suppress(BovwError):
-            assert len(frames(file)) <= 2
+            found = frames(file)
+            assert len(found) <= 4
+            intact.append(sum(np.array_equal(f.image, IMAGES[f.position]) for f in found))
+    # Damage at the ends, where the headers and the index lie, mostly leaves the frames between.
+    assert sum(count >= 2 for count in intact) >= (5 if compression == "FILE" else 8)
+
+
+@pytest.mark.parametrize("part", [1.0, 0.5])
+def test_the_unpacked_copy_that_playing_leaves_is_not_read_again(tmp_path, part):
+    packed = storage_file(image_bag(tmp_path / "bag", "MCAP", "FILE"))
+    with zstandard.open(packed, "rb") as file:
+        plain = file.read()
+    packed.with_suffix("").write_bytes(plain[: int(part * len(plain))])
+    assert check_frames(frames(tmp_path / "bag")) == 20
+
+
+def test_an_mcap_file_of_ros_1_messages_is_read(tmp_path, caplog):
+    def sized(data):
+        return struct.pack("<I", len(data)) + data
+
+    schema = b"\1\0" + sized(b"sensor_msgs/Image") + sized(b"ros1msg") + sized(b"")
+    channel = b"\1\0\1\0" + sized(b"/image") + sized(b"ros1") + sized(b"")
+    records = [(1, sized(b"ros1") + sized(b"")), (3, schema), (4, channel)]
+    for n in range(3):
+        message = raw(IMAGES[n], seconds=5 + n, store=ROS1)
+        records.append((5, b"\1\0" + bytes(20) + ROS1.serialize_ros1(message, message.__msgtype__)))
+    records += [(15, bytes(4)), (2, bytes(20))]
+    body = b"".join(struct.pack("<BQ", code, len(data)) + data for code, data in records)
+    (tmp_path / "a.mcap").write_bytes(body.join([b"\x89MCAP0\r\n"] * 2))
+    assert (check_frames(frames(tmp_path / "a.mcap")), caplog.text) == (3, "")
 
 
 def test_among_several_cameras_the_options_are_ready_to_paste(tmp_path):

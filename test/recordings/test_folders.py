@@ -5,7 +5,8 @@ from bags import camera_info
 from support import DATA, SECOND, SMALL, needs_data, picture, write_images
 
 from loop_closure_bovw import BovwError, Config
-from loop_closure_bovw.inputs.calibration import from_camera_info, read_calibration
+from loop_closure_bovw.inputs.calibration import read_calibration
+from loop_closure_bovw.inputs.camera_info import from_camera_info
 from loop_closure_bovw.inputs.odometry import read_trajectory
 from loop_closure_bovw.recordings.opening import open_recording
 

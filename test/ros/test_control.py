@@ -1,5 +1,6 @@
 """Parameters, services and shutdown."""
 
+import os
 import signal
 import sys
 
@@ -14,6 +15,7 @@ from support import ROOT, picture
 from loop_closure_bovw.config import PARAMETERS
 from loop_closure_bovw.maps.reader import read_map
 
+MAIN = "from loop_closure_bovw.ros.main import main; main()"
 TOUR = [picture(n) for n in range(6)]
 
 
@@ -77,10 +79,27 @@ def test_services_work_and_a_signal_leaves_one_whole_map_file(robot, tmp_path, n
     assert len(list(tmp_path.glob("*.map*"))) == 2
 
 
+def test_frames_are_processed_while_the_map_is_saved(robot, tmp_path):
+    gate = tmp_path / "gate"
+    os.mkfifo(gate)  # the copy starts only once the test opens this
+    slow = (
+        "from loop_closure_bovw.detector import LoopDetector as D; save = D.save_copy; "
+        f"D.save_copy = lambda *a: (open({str(gate)!r}).read(), save(*a))"
+    )
+    robot.start(executable=(sys.executable, "-c", f"{slow}; {MAIN}"))
+    camera, client = robot.publisher(), robot.node.create_client(SaveMap, "loop_closure/save_map")
+    robot.until(client.service_is_ready)
+    reply = client.call_async(SaveMap.Request(path=str(tmp_path / "copy.map")))
+    with gate.open("w"):
+        assert len(robot.play(camera, TOUR[:3])) == 3
+        assert robot.call(Trigger, "reset").success and not reply.done()
+    robot.until(reply.done)
+    assert reply.result().success and (tmp_path / "copy.map").is_file()
+
+
 def test_a_dead_worker_is_an_error(robot):
-    broken = "from loop_closure_bovw.recordings import recording; del recording.eight_bit"
-    main = "from loop_closure_bovw.ros.main import main; main()"
-    robot.start(executable=(sys.executable, "-c", f"{broken}; {main}"))
+    broken = "from loop_closure_bovw.inputs import frames; del frames.eight_bit"
+    robot.start(executable=(sys.executable, "-c", f"{broken}; {MAIN}"))
     robot.publisher().publish(image_message(TOUR[0], 1))
     assert robot.stop(None) == 1
     assert "The detector has died" in robot.log

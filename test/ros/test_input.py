@@ -106,7 +106,8 @@ def test_a_burst_from_the_middleware_fits_the_queue(robot):
     assert len(robot.outcomes) == 15
 
 
-def test_images_that_never_arrive_are_counted_and_named(robot):
+def test_images_that_never_arrive_are_counted_and_named(robot, monkeypatch):
+    monkeypatch.setenv("FASTDDS_BUILTIN_TRANSPORTS", "DEFAULT")  # so the node uses shared memory
     robot.start()
     camera, image = robot.publisher(qos=1), cv2.resize(picture(0), (640, 480))
     robot.play(camera, [image])
