@@ -14,6 +14,7 @@ from ..config import Config
 from ..config.files import params_text
 from ..detector import LoopDetector
 from ..errors import BovwError
+from ..maps.files import COMPANIONS, PARTIAL
 from ..outcome import STAGES, Outcome
 from ..recordings.recording import DecodedFrame, Recording
 from ..warmup import warm_up
@@ -39,7 +40,6 @@ FRAME_COLUMNS = (
     "best_index",
     "confidence",
 )
-MAP_FILE_ENDINGS = ("", "-journal", "-wal", "-shm")  # SQLite's files beside a live map
 log = logging.getLogger(__name__)
 
 
@@ -50,7 +50,7 @@ def replay(
 
     `keep` names other files that may lie in `out`.
     """
-    map_files = (Path(config.map_file + end).expanduser() for end in MAP_FILE_ENDINGS)
+    map_files = (Path(config.map_file + end).expanduser() for end in ("", *COMPANIONS, PARTIAL))
     keep = [*keep, *(map_files if config.map_file else ())]
     if config.map_file and Path(config.map_file).resolve() in [
         (out / n).resolve() for n in RESULTS
