@@ -211,3 +211,17 @@ def test_a_reset_of_odometry_starts_a_stretch_and_refuses_no_loop():
     outcomes = [detector.process(i, n * SECOND, at(xs[n])) for n, i in enumerate(TOUR)]
     assert [outcome.stretch for outcome in outcomes] == [0, 0, 0, 1, 1, 1, 1]
     assert pairs_of(outcomes) == [(6, 0)]
+
+
+@pytest.mark.parametrize(("gain", "sigma"), [(0, 12), (0.05, 12), (0.15, 8), (0.3, 20)])
+def test_a_parked_camera_in_the_dark_stores_at_most_one_keyframe(gain, sigma):
+    rng, scene = np.random.default_rng(0), 20 + gain * lap_images()[0][..., 0]
+    images = [np.uint8(rng.normal(scene, sigma).clip(0, 255)) for _ in range(40)]
+    assert sum(outcome.stored for outcome in run(images)) <= 1
+
+
+def test_covering_the_lens_masks_nothing_and_stores_nothing():
+    scene = lap_images()[0]
+    outcomes = run([scene, *[0 * scene, 0 * scene + 9, scene, scene] * 8])
+    assert outcomes[-1].feature_count == outcomes[0].feature_count
+    assert sum(outcome.stored for outcome in outcomes) == 1

@@ -13,7 +13,7 @@ from ..errors import BovwError
 from .colour import colour_signature
 from .features import Extractor, Features
 from .learned import ORIENTED_SHARE, LearnedExtractor
-from .motion import LEVEL, Motion
+from .motion import LEVEL, Motion, is_noise
 from .opencv import OpenCvExtractor
 from .pattern import Pattern, load_pattern
 from .pyramid import pyramid, working_image
@@ -85,7 +85,8 @@ class FrontEnd:
         levels, after, config = pyramid(working_image(image)), copy(self), self._config
         known = self._motion and self._motion.reference.shape == levels[LEVEL].shape
         motion = after._motion = Motion.of(levels[LEVEL], time_ns, self._motion if known else None)
-        features = self._extractor.extract(levels, image.shape[1::-1], self._allowed(motion))
+        allowed = np.zeros((1, 1), np.uint8) if is_noise(levels[LEVEL]) else self._allowed(motion)
+        features = self._extractor.extract(levels, image.shape[1::-1], allowed)
         colour = colour_signature(image, config.colour_bins) if config.use_colour else None
         return FrameFeatures(features, motion is not self._motion, colour), after
 

@@ -15,6 +15,8 @@ CHANGED = 0.5  # energy of a cell's change, as a part of its energy before and a
 FIXED = 0.55  # part of a cell's energy that survives averaging over the camera's way
 MEMORY_SECONDS = 20.0
 MAX_STEP_SECONDS = 1.0  # a pause must not wipe the average
+# Energy at a quarter of the size, over that at full size. Real images have over 1, noise under 0.5.
+NOISE_IMAGE, NOISE_CHANGE = 0.7, 0.55
 LEARNING_STEPS = 6
 LEARNING_SECONDS = 2.0
 
@@ -30,6 +32,7 @@ class Motion(NamedTuple):
     steps: int = 1
     seconds: float = 0.0
     fixed: np.ndarray | None = None  # bool per cell, once anything is known to be fixed
+    earlier: "tuple[Motion, ...]" = ()  # the last views that it learnt from
 
     @classmethod
     def of(cls, image: np.ndarray, time_ns: int, before: "Motion | None") -> "Motion":
@@ -38,11 +41,18 @@ class Motion(NamedTuple):
         energy = _cell_energy(current)
         if before is None:
             return cls(current, energy, current, energy, time_ns)
-        moved = before._differs(current, energy)
-        return before._learning(current, energy, time_ns) if moved else before
+        if not before._differs(current, energy):
+            return before
+        # A view that comes back, as when the lens is uncovered, is not fixed to the camera.
+        if not all(view._differs(current, energy) for view in before.earlier):
+            return before._replace(reference=current, energy=energy, time_ns=time_ns)
+        return before._learning(current, energy, time_ns)
 
     def _differs(self, image: np.ndarray, energy: np.ndarray) -> bool:
-        both, change = energy + self.energy, _cell_energy(image - self.reference)
+        difference = image - self.reference
+        both, change = energy + self.energy, _cell_energy(difference)
+        if _coarse_energy(difference) < NOISE_CHANGE * change.mean():
+            return False
         # Noise changes every cell, so the quieter cells tell how much of it there may be.
         noise = np.partition(change.ravel(), change.size // 4)[change.size // 4]
         telling = both > min(max(3 * noise, 2 * TEXTURED), MAX_NOISE)
@@ -62,7 +72,19 @@ class Motion(NamedTuple):
         if steps >= LEARNING_STEPS and seconds >= LEARNING_SECONDS:
             sharp = _cell_energy(mean) > np.maximum(FIXED * mean_energy, TEXTURED)
             fixed = cv2.dilate(sharp.view(np.uint8), None).view(bool) if sharp.any() else None
-        return Motion(image, energy, mean, mean_energy, time_ns, steps, seconds, fixed)
+        earlier = (self._replace(fixed=fixed, earlier=()),)
+        return Motion(image, energy, mean, mean_energy, time_ns, steps, seconds, fixed, earlier)
+
+
+def is_noise(image: np.ndarray) -> bool:
+    """Does the sensor's noise, which is fine-grained, drown whatever this pyramid level shows?"""
+    image = image.astype(np.float32)
+    return bool(_coarse_energy(image) < NOISE_IMAGE * _cell_energy(image).mean())
+
+
+def _coarse_energy(image: np.ndarray) -> float:
+    small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    return float(np.mean(energy)) if (energy := _cell_energy(small)).size else np.inf
 
 
 @kernel

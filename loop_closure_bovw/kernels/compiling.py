@@ -8,6 +8,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
@@ -32,13 +33,25 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
+class _Cache(FunctionCache):
+    """A full disk must not stop detection."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError as error:
+            logging.getLogger(__name__).warning("A kernel could not be cached: %s", error)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, cache on disk and run without the GIL.
 
     numba caches beside the source, or in the user's cache folder where that is read-only.
     Kernels check no bounds: the code that calls one answers for its arguments.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = _Cache(function)
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:

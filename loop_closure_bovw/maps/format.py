@@ -61,6 +61,8 @@ KEYFRAME = {
     "time_ns": INTEGER,
     "travelled": REAL,
     "turned": REAL,
+    "image_pose": array(np.float64, 5),
+    "picture": BYTES,
     "stretch": INTEGER,
     "calibration": CAMERA,
     "odom_T_body": POSE,

@@ -47,6 +47,8 @@ class Keyframe:
     range_fault: str = ""  # why it has no ranges, or why they are not trusted
     stretch: int = 0  # of the session's odometry, see Odometer
     turned: float = 0.0  # radians of odometry in this session
+    image_pose: np.ndarray | None = None  # (5,) float64, see recognition.recent.Way.pose
+    picture: bytes | None = None  # a small JPEG, with `store_pictures`
 
     @classmethod
     def of(
