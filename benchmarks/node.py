@@ -13,7 +13,7 @@ import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1] / "test"))
 
-from robot import Robot, header, image_message
+from robot import BEST_EFFORT, Robot, header, image_message
 
 from loop_closure_bovw import Camera
 from loop_closure_bovw.offline.rendering import drive
@@ -37,10 +37,17 @@ def recording(size: tuple[int, int], streets: int, frames_per_lap: int) -> list:
 @click.option("--size", type=(int, int), default=(1280, 720))
 @click.option("--rate", default=30, help="Frames a second.")
 @click.option("--depth", default=10, help="Of the reliable camera's history.")
+@click.option("--best-effort", is_flag=True, help="Make the camera best effort.")
 @click.option("--streets", default=3, help="In the recording, which loops with its stamps.")
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE")
 def main(
-    minutes: int, size: tuple[int, int], rate: int, depth: int, streets: int, settings: tuple[str]
+    minutes: int,
+    size: tuple[int, int],
+    rate: int,
+    depth: int,
+    best_effort: bool,
+    streets: int,
+    settings: tuple[str],
 ) -> None:
     messages = recording(size, streets, 300)
     for number, message in enumerate(messages):
@@ -48,7 +55,8 @@ def main(
     frames, sent, latencies = itertools.cycle(messages), 0, []
     with Robot() as robot:
         robot.start(**dict(setting.split("=") for setting in settings))
-        camera, node, start = robot.publisher(qos=depth), robot.process.pid, time.monotonic()
+        camera = robot.publisher(qos=BEST_EFFORT if best_effort else depth)
+        node, start = robot.process.pid, time.monotonic()
         for minute in range(1, minutes + 1):
             used, before, behind = cpu_seconds(node), robot.health, 0.0
             for message in itertools.islice(frames, 60 * rate):

@@ -58,7 +58,7 @@ class CameraInput:
         self.name, self._log, self._odometry = name, node.get_logger(), odometry
         self._config, self._counters, self._deliver = config, counters, deliver
         self._rate, self._partners = RateLimit(), ""
-        self._at_check = 0, 0, 0
+        self._at_check, self._was_published = (0, 0, 0), False
         self._held: deque[Arrival] = deque(maxlen=HELD_FRAMES)
         self._announced: deque[int] = deque(maxlen=HELD_FRAMES)
         self._images: dict[str, Subscription] = {}
@@ -129,8 +129,9 @@ class CameraInput:
         before = self._at_check
         now = image.received, self._assembler.paired, sum(p.received for p in partners)
         self._at_check = now
-        if now[0] == before[0]:
-            return image.obstacle()
+        was_published, self._was_published = self._was_published, bool(image.publishers)
+        if now[0] == before[0]:  # a camera that has only just appeared is given time
+            return None if image.publishers and not was_published else image.obstacle()
         if not partners or now[1] > before[1]:
             return None
         if now[2] == before[2]:

@@ -10,12 +10,6 @@ from robot import BEST_EFFORT, image_message
 from loop_closure_bovw.ros.large_images import BUFFER_BYTES, large_image_profile
 
 
-@pytest.fixture
-def limit(tmp_path):
-    (tmp_path / "rmem_max").write_text(f"{BUFFER_BYTES}\n")
-    return tmp_path / "rmem_max"
-
-
 @pytest.mark.parametrize(
     "environment",
     [
@@ -25,21 +19,22 @@ def limit(tmp_path):
         {"RMW_IMPLEMENTATION": "rmw_cyclonedds_cpp"},
     ],
 )
-def test_a_users_own_set_up_is_left_alone(environment, limit):
-    profile = large_image_profile(environment, limit)
+def test_a_users_own_set_up_is_left_alone(environment):
+    profile = large_image_profile(environment, BUFFER_BYTES)
     assert (profile.environment, profile.advice) == ({}, "")
 
 
-def test_a_small_buffer_gets_the_cure_and_no_profile(limit):
-    limit.write_text("212992\n")
-    profile = large_image_profile({}, limit)
+def test_a_small_buffer_gets_the_cure_and_no_profile():
+    profile = large_image_profile({}, 212992)
     assert not profile.environment
     assert "sysctl -w net.core.rmem_max=4194304" in profile.advice
 
 
 @pytest.mark.parametrize("local", ["0", "1"])
-def test_localhost_only_keeps_the_transport_on_loopback(local, limit):
-    (file,) = set(large_image_profile({"ROS_LOCALHOST_ONLY": local}, limit).environment.values())
+def test_localhost_only_keeps_the_transport_on_loopback(local):
+    (file,) = set(
+        large_image_profile({"ROS_LOCALHOST_ONLY": local}, BUFFER_BYTES).environment.values()
+    )
     assert ("<address>127.0.0.1</address>" in Path(file).read_text()) == (local == "1")
 
 
