@@ -43,6 +43,15 @@ def camera_info(camera, baseline=0.0):
     return CameraInfo(width=width, height=height, k=camera.matrix.ravel(), p=projection)
 
 
+def _end(process):
+    """Gently if it can be, because a killed process leaves its shared memory behind."""
+    process.send_signal(signal.SIGINT)
+    try:
+        process.wait(10)
+    except subprocess.TimeoutExpired:
+        process.kill()
+
+
 class Robot(ExitStack):
     def __init__(self):
         super().__init__()
@@ -69,7 +78,7 @@ class Robot(ExitStack):
         self._reader = threading.Thread(target=self.lines.extend, args=(process.stdout,))
         self._reader.start()
         self.callback(self._reader.join)
-        self.callback(process.kill)
+        self.callback(_end, process)
         return process
 
     def launch(self, *arguments, executable=(BIN / "loop_closure_node",), **parameters):

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,15 @@ def storage_files(path: Path) -> list[Path]:
     return [p for p in named if p.is_file() and (p == path or p.name[0] != ".")]
 
 
+def _note_missing_parts(files: list[Path]) -> None:
+    """A recorder numbers the parts of a split bag one after another."""
+    found = (re.fullmatch(r"(.*_)(\d+)", _ENDINGS.sub("", file.name)) for file in files)
+    parts = sorted({(part[1], int(part[2])) for part in found if part})
+    for (name, number), (next_name, next_number) in pairwise(parts):
+        if name == next_name and next_number > number + 1:
+            log.warning("The bag in %s lacks its part %s%d.", files[0].parent, name, number + 1)
+
+
 @cache
 def message_types(ros1: bool) -> Typestore:
     """The standard messages. rosbags' store for ROS 1 lacks that of the transforms."""
@@ -48,6 +58,8 @@ class Bag:
     def __init__(self, files: list[Path]) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="bovw-")
         self._unindexed: set[Path] = set()
+        self._damaged: set[Path] = set()
+        _note_missing_parts(files)
         # Playing x.mcap.zstd leaves x.mcap beside it, and converting x.bag may leave x.db3.
         copies: dict[str, list[tuple[Path, Path]]] = {}
         for file in files:
@@ -119,7 +131,9 @@ class Bag:
                 for connection, _, data in reader.messages(wanted) if wanted else ():
                     yield connection.topic, connection.msgtype, data
         except Exception as error:  # each storage library has errors of its own
-            log.warning("%s is damaged; the rest of it is left out: %s", file, error)
+            if file not in self._damaged:  # it is read several times
+                self._damaged.add(file)
+                log.warning("%s is damaged; the rest of it is left out: %s", file, error)
 
     def _unpacked(self, file: Path) -> Path:
         """A file that rosbag2 compressed as a whole must be unpacked to be read."""

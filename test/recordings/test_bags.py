@@ -6,10 +6,12 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 import zstandard
-from bags import ROS1, ROS2, camera_info, compressed, raw, write_bag
+from bags import ROS1, ROS2, camera_info, compressed, header, raw, shifted, transform, write_bag
+from rosbags import rosbag1
 from support import SECOND, SMALL
 
 from loop_closure_bovw import BovwError, Config
+from loop_closure_bovw.recordings.bag_files import message_types
 from loop_closure_bovw.recordings.opening import open_recording
 
 IMAGES = list(np.random.default_rng(0).integers(256, size=(20, 160, 160, 3), dtype=np.uint8))
@@ -47,7 +49,7 @@ def test_every_kind_of_bag_reads_as_a_folder_and_as_a_bare_file(tmp_path, storag
     assert check_frames(frames(storage_file(bag).rename(tmp_path / storage_file(bag).name))) == 20
 
 
-def test_a_split_bag_needs_no_metadata_and_no_type_definitions(tmp_path):
+def test_a_split_bag_needs_no_metadata_and_no_type_definitions(tmp_path, caplog):
     (tmp_path / "split").mkdir()
     for part, numbers in ((2, range(8)), (10, range(8, 20))):
         file = storage_file(image_bag(tmp_path / f"part{part}", numbers=numbers))
@@ -55,6 +57,7 @@ def test_a_split_bag_needs_no_metadata_and_no_type_definitions(tmp_path):
             db.execute("DELETE FROM message_definitions")
         shutil.move(file, tmp_path / f"split/run_{part}.db3")
     assert check_frames(frames(tmp_path / "split")) == 20
+    assert "lacks its part run_3" in caplog.text
 
 
 @pytest.mark.parametrize(("storage", "compression"), [k for k in KINDS if k[1] != "MESSAGE"])
@@ -104,6 +107,19 @@ def test_an_mcap_file_of_ros_1_messages_is_read(tmp_path, caplog):
     body = b"".join(struct.pack("<BQ", code, len(data)) + data for code, data in records)
     (tmp_path / "a.mcap").write_bytes(body.join([b"\x89MCAP0\r\n"] * 2))
     assert (check_frames(frames(tmp_path / "a.mcap")), caplog.text) == (3, "")
+
+
+def test_a_ros_1_bag_brings_its_transforms(tmp_path):
+    store = message_types(ros1=True)
+    link = transform("base_link", "camera", shifted(2)).transforms[0]
+    link.header = header(0, "base_link", ROS1)
+    links = store.types["tf2_msgs/msg/TFMessage"]([link])
+    with rosbag1.Writer(tmp_path / "a.bag") as writer:
+        for topic, message in (("/tf_static", links), ("/image", raw(IMAGES[0], store=ROS1))):
+            kind = message.__msgtype__
+            connection = writer.add_connection(topic, kind, typestore=store)
+            writer.write(connection, 1, store.serialize_ros1(message, kind))
+    assert frames(tmp_path / "a.bag")[0].sensors.body_T_camera[0, 3] == 2
 
 
 def test_among_several_cameras_the_options_are_ready_to_paste(tmp_path):

@@ -106,6 +106,16 @@ def test_a_burst_from_the_middleware_fits_the_queue(robot):
     assert len(robot.outcomes) == 15
 
 
+def test_frames_that_waited_together_for_silent_depth_are_not_dropped(robot):
+    robot.start(queue_size=2)
+    camera, _ = robot.publisher(), robot.publisher(topic="depth")
+    robot.said("Pairing /image with /depth")
+    for n in range(10):
+        camera.publish(image_message(picture(n)[:64, :64], 1 + n / 30))
+    robot.until(lambda: len(robot.outcomes) == 10)
+    robot.said("Images go on without a depth or right image")
+
+
 def test_images_that_never_arrive_are_counted_and_named(robot, monkeypatch):
     monkeypatch.setenv("FASTDDS_BUILTIN_TRANSPORTS", "DEFAULT")  # so the node uses shared memory
     robot.start()
