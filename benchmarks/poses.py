@@ -54,7 +54,8 @@ def measure(folder: Path, second_image: bool, drift: float | None) -> None:
     detector, graph, loops, marks, seconds = LoopDetector(), PoseGraph(), [], {}, []
     detector.on_stage = lambda stage: marks.update({stage: time.process_time()})
     for frame, believed in zip(frames, odometry, strict=True):
-        sensors = replace(frame.sensors, odom_T_body=believed)
+        # The ground truth is the camera's, whatever mounting the data set states.
+        sensors = replace(frame.sensors, odom_T_body=believed, body_T_camera=None)
         sensors = sensors if second_image else replace(sensors, depth=None, right=None)
         outcome = detector.process(frame.image, frame.stamp_ns, sensors)
         graph.add(frame.position, outcome, sensors)
