@@ -145,9 +145,30 @@
     # Split no more words.
     freeze_vocabulary: false
 
+    # Keep a small picture of each keyframe in the map. Without it a map holds no imagery.
+    store_pictures: false
+
     # Memory for keyframes and their index. Past it the most redundant keyframes are forgotten.
     # From 1 to 200000.
     memory_limit_megabytes: 1000.0
+
+    # ---- Drift correction ----
+
+    # Run the pose graph, and publish the robot's pose in the map. Needs GTSAM.
+    correct_drift: false
+
+    # What loops may correct. `gravity` keeps the odometry's roll and pitch, and `planar` its
+    # height too. Both need an odometry frame whose z points up. One of free, gravity, planar.
+    motion: "free"
+
+    # Publish `map_frame` to the odometry's frame. Off where another node does that.
+    publish_transform: true
+
+    # Publish the pose on `initialpose` on becoming localised, as for AMCL.
+    seed_initial_pose: false
+
+    # The frame of the corrected poses.
+    map_frame: "map"
 
     # ---- Input ----
 

@@ -13,7 +13,8 @@ from .errors import BovwError
 from .features.front_end import FrameFeatures, FrontEnd, image_fault, make_extractor, read_mask
 from .geometry.relative_pose import with_depth
 from .geometry.sensors import Sensors, usable
-from .maps.keyframe import Keyframe
+from .maps.keyframe import IDS_PER_SESSION, Keyframe
+from .maps.pictures import small_picture
 from .maps.selection import Lookup, select
 from .maps.sessions import Label, Session, Sessions
 from .maps.store import MapStatus, MapStore
@@ -85,6 +86,7 @@ class LoopDetector:
     def adopt(self, keyframe: Keyframe) -> Outcome:
         """Look for a loop from another map's keyframe, and store it whatever it shows."""
         old, session = keyframe.frame, self._sessions.current(keyframe.frame.robot)
+        session.frames = max(session.frames, old.id % IDS_PER_SESSION)
         frame, _ = session.number_frame(Label(old.stamp_ns, old.camera, old.frame_id, old.position))
         state = session.state.seeing(old.camera, None, moved=True)
         return self._commit(session, *self._recognise(replace(keyframe, frame=frame), state))
@@ -124,6 +126,8 @@ class LoopDetector:
                 query, ranged, agreement = with_depth(
                     query, *raw, previous, self.extractor, config, agreement
                 )
+            if config.store_pictures and raw and isinstance(raw[0], np.ndarray):
+                query = replace(query, picture=small_picture(raw[0]))
             self.store.add(query, links, ranged)
             state = state.storing(query, agreement)
         session.state = state

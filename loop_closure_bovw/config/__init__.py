@@ -9,15 +9,26 @@ from ..errors import BovwError
 from .colour import ColourConfig
 from .declare import parameters_of
 from .detection import DetectionConfig
+from .graph import GraphConfig
 from .maps import MapConfig
 from .node import InputConfig, NodeConfig
 from .pose import PoseConfig
 
-SECTIONS = (DetectionConfig, ColourConfig, PoseConfig, MapConfig, InputConfig, NodeConfig)
+SECTIONS = (
+    DetectionConfig,
+    ColourConfig,
+    PoseConfig,
+    MapConfig,
+    GraphConfig,
+    InputConfig,
+    NodeConfig,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(NodeConfig, InputConfig, MapConfig, PoseConfig, ColourConfig, DetectionConfig):
+class Config(
+    NodeConfig, InputConfig, GraphConfig, MapConfig, PoseConfig, ColourConfig, DetectionConfig
+):
     """The settings of the library, the command and the node. Checked when made."""
 
     def __post_init__(self) -> None:

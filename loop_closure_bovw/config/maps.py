@@ -17,6 +17,10 @@ class MapConfig:
         "", "A file from `bovw map vocabulary`, or any map, whose vocabulary starts a new map."
     )
     freeze_vocabulary: bool = parameter(False, "Split no more words.")
+    store_pictures: bool = parameter(
+        False,
+        "Keep a small picture of each keyframe in the map. Without it a map holds no imagery.",
+    )
     memory_limit_megabytes: float = parameter(
         1000.0,
         "Memory for keyframes and their index. Past it the most redundant keyframes are forgotten.",

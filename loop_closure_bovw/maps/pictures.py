@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 THUMBNAIL_AREA = 100_000
+PICTURE_AREA = 160 * 120  # of the picture that a map may keep of a keyframe
 MAX_LINES = 40
 
 
@@ -15,15 +16,20 @@ class Thumbnail:
     scale: float  # of the image it was made from
 
     @classmethod
-    def of(cls, image: np.ndarray) -> "Thumbnail":
+    def of(cls, image: np.ndarray, area: int = THUMBNAIL_AREA) -> "Thumbnail":
         height, width = image.shape[:2]
-        scale = min((THUMBNAIL_AREA / (height * width)) ** 0.5, 1.0)
+        scale = min((area / (height * width)) ** 0.5, 1.0)
         small = cv2.resize(image, (round(width * scale), round(height * scale)))
         return cls(cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, 60))[1].tobytes(), scale)
 
     def pixels(self) -> np.ndarray:
         """BGR uint8."""
         return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR))
+
+
+def small_picture(image: np.ndarray) -> bytes:
+    """A JPEG of about 5 kB."""
+    return Thumbnail.of(image, PICTURE_AREA).jpeg
 
 
 def few_lines(points: np.ndarray) -> np.ndarray:
