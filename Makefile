@@ -12,7 +12,7 @@ BUILD_MESSAGES := PATH="$(CURDIR)/$(BIN):$$PATH" AMENT_PREFIX_PATH=$(CURDIR)/.ve
 DEMO_IN = NUMBA_CACHE_DIR=$(CURDIR)/$(1)/kernels $(1)/bin/python \
 	-c 'from loop_closure_bovw.cli import main; main()' demo --out $(1)/demo && test -f $(1)/demo/optimized.txt
 CORE_TESTS := test/kernels test/features test/retrieval test/geometry test/inputs test/recordings \
-	test/test_detector.py test/maps/test_format.py
+	test/test_detector.py test/maps/test_format.py test/graph/test_solving.py test/graph/test_g2o.py
 
 .PHONY: demo env test lint test-newest test-humble test-jazzy benchmark
 

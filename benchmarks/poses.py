@@ -1,6 +1,5 @@
-"""Accuracy, honesty and cost of poses, and what they do for a drifting trajectory."""
+"""Accuracy, honesty and cost of poses."""
 
-import tempfile
 import time
 from collections import Counter
 from dataclasses import replace
@@ -13,8 +12,6 @@ import numpy as np
 from loop_closure_bovw import Config, LoopDetector, Sensors
 from loop_closure_bovw.geometry.pose import inverse, step_between
 from loop_closure_bovw.inputs.odometry import read_trajectory
-from loop_closure_bovw.offline.optimize import solve
-from loop_closure_bovw.offline.pose_graph import PoseGraph, read_graph
 from loop_closure_bovw.offline.rendering import drive
 from loop_closure_bovw.recordings.recording import DecodedFrame
 from loop_closure_bovw.warmup import warm_up
@@ -51,14 +48,13 @@ def measure(folder: Path, second_image: bool, drift: float | None) -> None:
     odometry = (
         [None] * len(frames) if drift is None else drive.drifted(truth, 0, drift, up=_up(truth))
     )
-    detector, graph, loops, marks, seconds = LoopDetector(), PoseGraph(), [], {}, []
+    detector, loops, marks, seconds = LoopDetector(), [], {}, []
     detector.on_stage = lambda stage: marks.update({stage: time.process_time()})
     for frame, believed in zip(frames, odometry, strict=True):
         # The ground truth is the camera's, whatever mounting the data set states.
         sensors = replace(frame.sensors, odom_T_body=believed, body_T_camera=None)
         sensors = sensors if second_image else replace(sensors, depth=None, right=None)
         outcome = detector.process(frame.image, frame.stamp_ns, sensors)
-        graph.add(frame.position, outcome, sensors)
         if outcome.loop:
             loops.append(outcome.loop)
             seconds.append(marks["pose"] - marks["verification"])
@@ -88,17 +84,6 @@ def measure(folder: Path, second_image: bool, drift: float | None) -> None:
                     f"    shared offset {np.median(errors, axis=0)[:3].round(2)} m; "
                     f"median without it {np.median(rest):.2f} m"
                 )
-    if drift:
-        with tempfile.TemporaryDirectory() as scratch:
-            graph.write(Path(scratch))
-            solved = list(solve(*read_graph(Path(scratch, "graph.g2o"))).values())
-        before, after = (
-            np.linalg.norm(np.subtract(way, truth)[:, :3, 3], axis=1) for way in (odometry, solved)
-        )
-        print(
-            f"    trajectory error (RMS) {np.sqrt(np.mean(before**2)):.2f} m, "
-            f"optimised {np.sqrt(np.mean(after**2)):.2f} m"
-        )
 
 
 def _up(poses: list[np.ndarray]) -> np.ndarray:

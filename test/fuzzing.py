@@ -1,5 +1,6 @@
 """Seeded damage to each kind of input. A target may refuse with BovwError, and do nothing else."""
 
+import copy
 import functools
 import json
 import re
@@ -10,16 +11,25 @@ from dataclasses import replace
 
 import bags
 import cv2
+import drives
+import graphs
 import numpy as np
+from map_support import all_rows
 from support import ROOT, SECOND, SMALL, lap_images, picture
 
 from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
 from loop_closure_bovw.config.files import load_config
 from loop_closure_bovw.features.pattern import SHIPPED
+from loop_closure_bovw.graph.consensus import solve
+from loop_closure_bovw.graph.g2o import read_g2o, write_g2o
+from loop_closure_bovw.graph.graph import Graph
 from loop_closure_bovw.inputs.calibration import read_calibration
 from loop_closure_bovw.inputs.images import decode, eight_bit
 from loop_closure_bovw.inputs.odometry import read_trajectory
+from loop_closure_bovw.maps.format import SCHEMA
 from loop_closure_bovw.maps.reader import read_map
+from loop_closure_bovw.maps.writer import batches, create_map
+from loop_closure_bovw.offline.map_graph import export
 from loop_closure_bovw.offline.merge import merge
 from loop_closure_bovw.offline.truth import Limits, read_truth
 from loop_closure_bovw.recordings.opening import open_recording
@@ -130,6 +140,8 @@ def _use_map(path):
     with read_map(path) as file:
         file.info()
     with suppress(BovwError):
+        export(path, path.with_name("export"))
+    with suppress(BovwError):
         merge([path, MAPS / "street.map"], path.with_name("merged.map"))
     images = [cv2.imread(str(MAPS / "revisit.jpg")), *lap_images()[:4]]
     sensors = Sensors(SMALL, odom_T_body=np.eye(4))
@@ -141,6 +153,41 @@ def map_bytes(rng, folder):
     _use_map(folder / "a.map")
 
 
+def unsound(rng, value):
+    if rng.integers(5) == 0 or not isinstance(value, bytes | str):
+        return pick(rng, (*NUMBERS, None, "a", b""))
+    return broken(rng, value) if isinstance(value, bytes) else garbled(rng, value)
+
+
+@functools.cache
+def _map_with_graph(folder):
+    for frames in (range(4), range(drives.LAP, drives.LAP + 4)):
+        drives.mapped(folder / "graph.map", frames, max_features=400)
+    with read_map(folder / "graph.map") as file:
+        return file.settings, all_rows(file.path)
+
+
+def map_row(rng, folder):
+    """Format 2 with one unsound value under a right checksum."""
+    settings, tables = copy.deepcopy(_map_with_graph(folder.parent))
+    table = pick(rng, ("keyframes", "ranges", *["vertices", "loops", "solutions"] * 2))
+    row = pick(rng, tables[table])
+    name = pick(rng, [name for name in row if name != SCHEMA[table][0]])
+    row[name] = unsound(rng, row[name])
+    content = (batch for name, rows in tables.items() for batch in batches(name, rows))
+    create_map(folder / "a.map", settings, content)
+    _use_map(folder / "a.map")
+    frames, only = range(drives.LAP, drives.LAP + 4), bool(rng.integers(2))
+    drives.mapped(folder / "a.map", frames, max_features=400, localise_only=only)
+
+
+def graph_file(rng, folder):
+    truth = drives.TRUTH[::5]
+    loops = graphs.true_loops(truth, [(n, n + 10) for n in range(8)])
+    write_g2o(folder / "a.g2o", Graph().extended(graphs.vertices(truth[:18]), loops))
+    solve(read_g2o(written(rng, folder / "a.g2o", (folder / "a.g2o").read_text())), final=True)
+
+
 def map_cell(rng, folder):
     """A sound database with one unsound value."""
     shutil.copy(MAPS / "street.map", folder / "a.map")
@@ -148,11 +195,7 @@ def map_cell(rng, folder):
     with closing(sqlite3.connect(folder / "a.map")) as db, db, suppress(sqlite3.IntegrityError):
         rows = db.execute(f"SELECT rowid, * FROM {table}")
         row, column = pick(rng, rows.fetchall()), rng.integers(1, len(rows.description))
-        value = row[column]
-        if rng.integers(5) == 0 or not isinstance(value, bytes | str):
-            value = pick(rng, (*NUMBERS, None, "a", b""))
-        else:
-            value = broken(rng, value) if isinstance(value, bytes) else garbled(rng, value)
+        value = unsound(rng, row[column])
         name = rows.description[column][0]
         db.execute(f"UPDATE {table} SET {name} = ? WHERE rowid = ?", (value, row[0]))
     _use_map(folder / "a.map")
@@ -204,7 +247,7 @@ def table(rng, folder):
 
 
 TARGETS = (raw_message, compressed_message, frame, map_bytes, map_cell, descriptor, bag)
-TARGETS += (calibration, parameters, table)
+TARGETS += (map_row, graph_file, calibration, parameters, table)
 
 
 def try_case(target, seed, scratch):

@@ -19,7 +19,7 @@ ODOMETRY_DRIFT = 0.05  # of the way travelled, where odometry stands in for the 
     "--out", type=PATH, default=Path("bovw_demo"), metavar="DIR", help="Where the results go."
 )
 def demo(out: Path) -> None:
-    """Render a short drive, find its loops and write a report."""
+    """Render two drives: correct the drift of one, and localise the other in its map."""
     from ..offline.demo import demo
     from ..offline.output import exclusively
 
@@ -67,6 +67,8 @@ def replay(
     for reason, count in list(summary["pose_reasons"].items())[:1]:
         weaker = sum(summary["pose_reasons"].values())
         click.echo(f"{weaker} loops have no metric pose. The commonest reason ({count}): {reason}")
+    if "localised_frames" in summary:
+        click.echo(f"Localised in {summary['localised_frames']} frames: {out / 'corrected.txt'}")
     click.echo(f"Report: {out / 'report.html'}")
     if summary["interrupted"]:
         click.echo("Interrupted; the results so far are kept.", err=True)
@@ -184,5 +186,8 @@ def optimize(run: Path) -> None:
         "{poses} poses and {loops} loops; the largest correction is {largest_correction_metres} m"
     )
     with exclusively(run):
-        click.echo(line.format(**optimize(run)))
+        done = optimize(run)
+    click.echo(line.format(**done))
+    if done["loops_set_aside"]:
+        click.echo(f"{done['loops_set_aside']} more loops contradict these, or join nothing")
     click.echo(f"Wrote {run / 'optimized.txt'} and {run / 'optimized.png'}")

@@ -18,7 +18,7 @@ from ..geometry.camera import Camera
 from ..retrieval.vocabulary import BRANCHES, descriptor_type
 from .covisibility import Links
 from .keyframe import Frame, Keyframe
-from .records import Vertex
+from .records import LoopEdge, Solution, Vertex
 from .tables import Row, Schema
 
 APPLICATION_ID = 0x426F5657  # "BoVW"
@@ -81,13 +81,24 @@ FEATURES_ARRAYS = ("points", "levels", "angles", "descriptors")
 RECORDS: dict[str, tuple[Callable[..., Any], Columns]] = {
     "vertices": (
         Vertex,
+        dict.fromkeys(("id", "stretch", "position", "stamp_ns"), INTEGER)
+        | {"odom_T_body": POSE, "travelled": REAL, "turned": REAL},
+    ),
+    "loops": (
+        LoopEdge,
+        dict.fromkeys(("id", "match", "query", "kind", "inliers"), INTEGER)
+        | dict.fromkeys(("match_T_query", "match_mounting", "query_mounting"), POSE)
+        | {"covariance": array(np.float64, 6, 6), "confidence": REAL},
+    ),
+    "solutions": (
+        Solution,
         {
             "id": INTEGER,
-            "stretch": INTEGER,
-            "stamp_ns": INTEGER,
-            "odom_T_body": POSE,
-            "travelled": REAL,
-            "turned": REAL,
+            "motion": TEXT,
+            "vertices": array(np.int64, -1, 2),
+            "poses": array(np.float64, -1, 3, 4),
+            "loops": array(np.int64, -1, 3),
+            "cuts": array(np.int64, -1, 2),
         },
     ),
 }

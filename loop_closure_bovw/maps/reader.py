@@ -87,6 +87,7 @@ class MapReader:
         records = Records()
         for table, held in vars(records).items():
             held.update(fmt.read_record(table, row) for row in self.rows(table))
+        records.check()
         return records
 
     def info(self) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def create_map(
         files.new_file(path, replacing) as partial,
         closing(files.connect(partial, "mode=rw")) as connection,
     ):
-        for pragma in ("page_size = 16384", "journal_mode = OFF", "synchronous = OFF"):
+        for pragma in ("page_size = 4096", "journal_mode = OFF", "synchronous = OFF"):
             connection.execute(f"PRAGMA {pragma}")
         connection.execute(f"PRAGMA application_id = {fmt.APPLICATION_ID}")
         connection.execute("BEGIN")

@@ -14,6 +14,7 @@ from ..config import Config
 from ..config.files import params_text
 from ..detector import LoopDetector
 from ..errors import BovwError
+from ..graph import open_graph
 from ..maps.files import COMPANIONS, PARTIAL
 from ..outcome import STAGES, Outcome
 from ..recordings.recording import DecodedFrame, Recording
@@ -21,13 +22,13 @@ from ..warmup import warm_up
 from .history import History
 from .output import LoopTable, check_folder, claim_folder, stamp_text
 from .playback import gentle_interrupt, note_unused, play
-from .pose_graph import PoseGraph
+from .pose_graph import CorrectedTrajectory, PoseGraph
 from .report import write_report
 from .thumbnails import Thumbnails
 
 RESULTS = (
     *("loops.csv", "frames.csv", "summary.json", "params.yaml", "report.html"),
-    *("graph.g2o", "odometry.txt", "optimized.txt", "optimized.png"),
+    *("graph.g2o", "odometry.txt", "optimized.txt", "optimized.png", "corrected.txt"),
 )
 FRAME_COLUMNS = (
     "index",
@@ -58,9 +59,10 @@ def replay(
         raise BovwError(f"replay writes its results to {config.map_file}; choose another map file")
     note_unused(config, "replay")
     check_folder(out, "replay", RESULTS, keep)
-    graph = PoseGraph()
     reasons: Counter[str] = Counter()
     with LoopDetector(config) as detector, ExitStack() as stack:
+        live = stack.enter_context(closing(open_graph(detector)))
+        graph, corrected = PoseGraph(detector.store), CorrectedTrajectory()
         claim_folder(out, "replay", RESULTS, keep)
         (out / "params.yaml").write_text(params_text(config), encoding="utf-8")
         warm_up(config)
@@ -88,8 +90,10 @@ def replay(
                 if loop := outcome.loop:
                     loops.add(loop, history.frames - 1, history.index(loop.match.id))
                     reasons.update(filter(None, [loop.pose.reason]))
-                graph.add(history.frames - 1, outcome, frame.sensors)
                 history.lap("writing")
+                graph.add(history.frames - 1, outcome, frame.sensors)
+                corrected.add(live.add(outcome, frame.sensors))
+                history.lap("graph")
                 if stop.is_set():
                     break
         summary = _summary(recordings, history, detector)
@@ -98,6 +102,10 @@ def replay(
             "seconds": round(time.perf_counter() - started, 3),
             "interrupted": stop.is_set(),
         }
+        if config.correct_drift:
+            summary["localised_frames"] = corrected.write(out / "corrected.txt")
+            if live.lost:
+                log.warning("At the end the robot is lost. %s", live.lost)
         if graph.vertices:
             graph.write(out)
         elif any(recording.has_odometry for recording in recordings):

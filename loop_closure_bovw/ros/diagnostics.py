@@ -33,7 +33,9 @@ class Diagnostics:
         self._before: Counter[str] = Counter()
         self._time = time.monotonic()
 
-    def publish(self, known: MapStatus, error: str | None, warning: str | None) -> None:
+    def publish(
+        self, known: MapStatus, error: str | None, warning: str | None, more: dict[str, str]
+    ) -> None:
         counts, refusals, latencies = self._counters.snapshot()
         fresh, seconds = counts - self._before, time.monotonic() - self._time
         self._before, self._time = counts, self._time + seconds
@@ -56,6 +58,7 @@ class Diagnostics:
             "words": known.words,
             "commonest refusal": next((stage for stage, _ in refusals.most_common(1)), "none"),
             "commonest pose reason": self._counters.commonest_pose_reason,
+            **more,
         }
         level = DiagnosticStatus.WARN if warning else DiagnosticStatus.OK
         status = DiagnosticStatus(

@@ -20,6 +20,7 @@ from std_srvs.srv import Trigger
 from ..detector import LoopDetector
 from ..errors import BovwError
 from ..geometry.sensors import Sensors
+from ..graph import open_graph
 from ..inputs.images import stamp_ns
 from ..outcome import Loop
 from . import parameters
@@ -55,6 +56,13 @@ class LoopClosureNode:
         topic = config.keyframe_topic and node.resolve_topic_name(config.keyframe_topic)
         self._keyframes = Subscription(node, [topic], [], self._on_keyframe) if topic else None
         self._diagnostics, self._outputs = Diagnostics(node, self._counters), Outputs(node, config)
+        self._graph, self._correction = open_graph(detector), None
+        if config.correct_drift:
+            from .correction import Correction
+
+            self._correction = Correction(node, config, self._graph, self._odometry, self._counters)
+        elif config.seed_initial_pose:
+            self._log.warning("seed_initial_pose does nothing without correct_drift.")
         self.worker = Worker(config.queue_size, self._process)
         parameters.follow_changes(node, self._retune)
         for name, action in (
@@ -83,12 +91,17 @@ class LoopClosureNode:
         error = (
             f"The detector has died: {failure.splitlines()[-1]}" if failure else status.write_error
         )
-        self._diagnostics.publish(status, error, "paused" if self._paused else self._trouble)
+        warning, more = "paused" if self._paused else self._trouble, {}
+        if self._correction:
+            more["localisation"] = self._correction.state
+            warning = warning or (self._correction.state if self._graph.lost else "")
+        self._diagnostics.publish(status, error, warning, more)
 
     def stop(self) -> None:
-        """Finish the frame in hand and the copies of the map that were asked for."""
+        """Finish the frame in hand, the copies of the map that were asked for, and the graph."""
         self.worker.stop()
         self._saver.shutdown()
+        self._graph.close()
 
     def _release(self) -> None:
         for camera in self._cameras:
@@ -108,6 +121,9 @@ class LoopClosureNode:
             outcome = self._detector.process(
                 image, encoded.stamp_ns, sensors, camera=arrival.camera, frame_id=encoded.frame_id
             )
+        fix = self._graph.add(outcome, sensors)
+        if self._correction:
+            self._correction.frame(outcome.frame, fix)
         latency, refusal = time.monotonic() - encoded.received, outcome.refusal
         counters.processed(latency, refusal.stage if refusal else None)
         self._outputs.outcome(

@@ -27,6 +27,7 @@ class OdometryInput:
             node, [topic], (*types, PoseWithCovarianceStamped), self._on_pose, depth=DEPTH
         )
         self._transforms: dict[str, Subscription] = {}
+        self.on_transforms: list[Callable[[Any], None]] = []  # each is given every TFMessage
 
     @property
     def odom_frame(self) -> str:
@@ -39,7 +40,10 @@ class OdometryInput:
 
     @property
     def has_transforms(self) -> bool:
-        return any(subscription.publishers for subscription in self._transforms.values())
+        """Does another node publish any?"""
+        own = self._node.get_name(), self._node.get_namespace()
+        found = (p for subscription in self._transforms.values() for p in subscription.publishers)
+        return any((p.node_name, p.node_namespace) != own for p in found)
 
     def on_pose(self, listener: Callable[[int, np.ndarray], None]) -> None:
         """Call this, on the executor's thread, with the stamp and odom_T_body of each new pose."""
@@ -63,7 +67,7 @@ class OdometryInput:
         needs_mounting = self.is_published or config.pose_frame == "body"
         needs_moving = bool(config.odom_frame) or (needs_mounting and not config.camera_mounting)
         for subscription in self._transforms.values():
-            if needs_moving or subscription.latched:
+            if needs_moving or self.on_transforms or subscription.latched:
                 subscription.refresh()
 
     def trouble(self) -> str | None:
@@ -77,4 +81,6 @@ class OdometryInput:
     def _on_tf(self, static: bool, message: Any) -> None:
         if hasattr(message, "transforms"):
             self.body.add_transforms(message, static)
+            for listener in self.on_transforms:
+                listener(message)
             self._on_message()

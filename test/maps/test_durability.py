@@ -191,9 +191,9 @@ def test_detection_goes_on_while_another_thread_saves_a_copy(tmp_path, monkeypat
 
 
 def test_a_copy_with_pages_of_two_moments_is_refused_or_is_one_of_them(path):
-    earlier, states = np.fromfile(path, np.uint8).reshape(-1, 16384), [all_rows(path)]
+    earlier, states = np.fromfile(path, np.uint8).reshape(-1, 4096), [all_rows(path)]
     mapped(path, [PICTURES[0][:, 60:], PICTURES[2]])
-    later = np.fromfile(path, np.uint8).reshape(-1, 16384)
+    later = np.fromfile(path, np.uint8).reshape(-1, 4096)
     states.append(all_rows(path))
     changed = np.flatnonzero((later[: len(earlier)] != earlier).any(axis=1))
     assert len(changed) > 4

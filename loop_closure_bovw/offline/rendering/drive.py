@@ -64,7 +64,11 @@ def drifted(
 
 
 def write_bag(
-    path: Path, scene: Scene, poses: list[np.ndarray], odometry: list[np.ndarray]
+    path: Path,
+    scene: Scene,
+    poses: list[np.ndarray],
+    odometry: list[np.ndarray],
+    start_ns: int = START_NS,
 ) -> None:
     """A ROS 2 bag with JPEG images, camera_info, odometry and the camera's mounting."""
     store = get_typestore(Stores.ROS2_HUMBLE)
@@ -95,11 +99,11 @@ def write_bag(
                 connections[topic] = bag.add_connection(topic, message.__msgtype__, typestore=store)
             bag.write(connections[topic], stamp, store.serialize_cdr(message, message.__msgtype__))
 
-        mounting, body = rigid("Transform", "Vector3", BODY_T_CAMERA), header(START_NS, "base_link")
+        mounting, body = rigid("Transform", "Vector3", BODY_T_CAMERA), header(start_ns, "base_link")
         link = make("geometry_msgs/TransformStamped", body, "camera", mounting)
-        write("/tf_static", START_NS, make("tf2_msgs/TFMessage", [link]))
+        write("/tf_static", start_ns, make("tf2_msgs/TFMessage", [link]))
         for frame, (truth, believed) in enumerate(zip(poses, odometry, strict=True)):
-            stamp, pose = START_NS + frame * PERIOD_NS, rigid("Pose", "Point", believed)
+            stamp, pose = start_ns + frame * PERIOD_NS, rigid("Pose", "Point", believed)
             pose = make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
             moving = make("nav_msgs/Odometry", header(stamp, "odom"), "base_link", pose, still)
             write("/odom", stamp, moving)
