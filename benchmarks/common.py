@@ -23,10 +23,13 @@ from loop_closure_bovw.offline.truth import Limits, Truth, read_truth
 from loop_closure_bovw.recordings.opening import open_recording
 from loop_closure_bovw.recordings.recording import DecodedFrame
 
-SEQUENCES = (
-    *("lip6_outdoor", "kitti00_third", "rtabmap_samples", "gardens_day", "gardens_night"),
-    *("euroc_v101", "tum_rpy", "tum_cabinet"),
-)
+# With the place that each shows.
+SEQUENCES = {
+    **{name: name for name in ("lip6_outdoor", "kitti00_third", "rtabmap_samples")},
+    **dict.fromkeys(("gardens_day", "gardens_night", "gardens_left_night"), "gardens"),
+    **{name: name for name in ("alberta_dusk", "corridor_one_way", "euroc_v101")},
+    **dict.fromkeys(("tum_rpy", "tum_cabinet"), "tum"),
+}
 
 
 def load(folder: Path) -> list[DecodedFrame]:

@@ -16,13 +16,6 @@ from loop_closure_bovw.recordings.recording import DecodedFrame
 from loop_closure_bovw.warmup import warm_up
 
 HBST_DISTANCE, HBST_RATIO, HBST_INLIERS = 50, 0.8, 40
-# Sequences with one name here may show the same places.
-PLACE = {
-    "gardens_day": "gardens",
-    "gardens_night": "gardens",
-    "tum_rpy": "tum",
-    "tum_cabinet": "tum",
-}
 
 
 def hbst(frames: Sequence[DecodedFrame], min_gap: int) -> list[Claim]:
@@ -97,7 +90,7 @@ def main(data: Path, settings: tuple[str, ...], brief: bool, trials: int) -> Non
         frames = common.load(data / name)
         print(row(data / name, frames, config, peer, trials), flush=True)
         for outcome in [] if brief else common.play(shared, frames).outcomes:
-            place = places[outcome.frame.session] = PLACE.get(name, name)
+            place = places[outcome.frame.session] = common.SEQUENCES[name]
             joined += [c.confidence for c in outcome.candidates if places[c.match.session] != place]
     if brief:
         return

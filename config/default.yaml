@@ -8,12 +8,16 @@
     min_confidence: 0.5
 
     # A keyframe of the current session cannot close a loop until it is this old and the camera
-    # has left its view. From 0 to 86400. Can be set while running.
+    # has turned round or gone back. From 0 to 86400. Can be set while running.
     min_loop_age_seconds: 3.0
 
     # Fewest RANSAC inliers in a loop. Close inliers count once. From 8 to 1000. Can be set
     # while running.
     min_inliers: 8
+
+    # Where there is odometry, refuse a loop that no plausible drift of position or heading
+    # explains. A long revisit overrules it. Can be set while running.
+    check_odometry: true
 
     # Most corners kept per image. From 100 to 5000.
     max_features: 800

@@ -20,6 +20,7 @@ from .maps.sessions import Label, Session, Sessions
 from .maps.store import MapStatus, MapStore
 from .outcome import Outcome, Refusal
 from .recognition.candidates import retrieve
+from .recognition.confidence import load_weights
 from .recognition.decision import Decision, decide
 from .recognition.state import State
 from .recognition.verification import verify
@@ -37,6 +38,7 @@ class LoopDetector:
             read_mask(config, camera)
         self.store = MapStore(config)
         self.extractor = make_extractor(config, self.store.settings.pattern)
+        self.weights = load_weights()
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
         self._sessions = Sessions(self.store.begin_session, State.after)
         self._warned: set[str] = set()
@@ -78,8 +80,8 @@ class LoopDetector:
         query = Keyframe.of(frame, seen, sensors, clock.time_ns, odometer)
         self.on_stage("features")
 
-        recognised = self._recognise(query, state.seeing(camera, front_end, seen.moved))
-        self._warn(sensors.fault)
+        recognised = self._recognise(query, state, front_end, seen.moved)
+        self._warn("Loops have a weaker pose or none: %s", sensors.fault)
         session.advance(camera, clock, odometer)
         return self._commit(session, *recognised, (image, sensors))
 
@@ -88,17 +90,22 @@ class LoopDetector:
         old, session = keyframe.frame, self._sessions.current(keyframe.frame.robot)
         session.frames = max(session.frames, old.id % IDS_PER_SESSION)
         frame, _ = session.number_frame(Label(old.stamp_ns, old.camera, old.frame_id, old.position))
-        state = session.state.seeing(old.camera, None, moved=True)
-        return self._commit(session, *self._recognise(replace(keyframe, frame=frame), state))
+        return self._commit(
+            session, *self._recognise(replace(keyframe, frame=frame), session.state)
+        )
 
-    def _recognise(self, query: Keyframe, state: State) -> tuple[Lookup, Decision, State]:
+    def _recognise(
+        self, query: Keyframe, state: State, front_end: FrontEnd | None = None, moved: bool = True
+    ) -> tuple[Lookup, Decision, State]:
         """Retrieve, verify and decide. This changes nothing."""
         lookup = Lookup(query, self.store.map, self.config)
-        proposals, state = retrieve(lookup, state) if lookup.searchable else ([], state)
+        state = state.seeing(lookup, front_end, moved)
+        lookup.query = replace(lookup.query, image_pose=state.recent.image_pose(query.frame.camera))
+        proposals = retrieve(lookup, state) if lookup.searchable else []
         self.on_stage("retrieval")
-        verified = verify(proposals, lookup, state)
+        verified = verify(proposals, lookup, state, self.weights)
         self.on_stage("verification")
-        decision = decide(lookup.query, verified, state, len(lookup.map), self.config)
+        decision = decide(lookup.query, verified, state, len(lookup.map), self.config, self.weights)
         self.on_stage("pose")
         return lookup, decision, state
 
@@ -132,14 +139,17 @@ class LoopDetector:
             state = state.storing(query, agreement)
         session.state = state
         self.on_stage("map")
+        if decision.loop:
+            self._warn("A long revisit overrules odometry. %s", decision.loop.overrules)
         found = decision.loop, decision.refusal, decision.candidates, len(query.features)
         similar = lookup.scores.ids, lookup.scores.values
         return Outcome(query.frame, *found, stored, similar, query.stretch)
 
-    def _warn(self, fault: str) -> None:
+    def _warn(self, message: str, fault: str) -> None:
+        """Once for each kind of fault."""
         if fault and (kind := re.sub(r"\d+", "", fault)) not in self._warned:
             self._warned.add(kind)
-            logging.getLogger(__name__).warning("Loops have a weaker pose or none: %s", fault)
+            logging.getLogger(__name__).warning(message, fault)
 
     @property
     def keyframe_count(self) -> int:

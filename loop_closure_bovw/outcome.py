@@ -70,6 +70,7 @@ class Loop:
     pose: Pose  # match_T_query
     published: bool  # False for one that would only repeat the last edge of a pose graph
     match_odom_T_body: np.ndarray | None = field(default=None, compare=False, repr=False)
+    overrules: str = ""  # what odometry has against it, if a long revisit has outweighed that
 
     @property
     def inliers(self) -> int:

@@ -90,9 +90,9 @@ def test_a_refusal_names_the_value_and_the_parameter():
 
 
 def test_a_level_camera_can_refuse_a_vertical_shift():
-    tour = [*TOUR[:-1], np.roll(TOUR[0], 50, axis=0)]
+    tour = [*TOUR[:-1], np.roll(TOUR[0], 30, axis=0)]
     assert run(tour)[-1].loop
-    assert run(tour, max_vertical_shift=0.1)[-1].refusal.stage == "level"
+    assert run(tour, max_vertical_shift=0.05)[-1].refusal.stage == "level"
 
 
 def test_a_late_frame_is_dropped_a_gap_is_not_a_session_and_a_jump_back_is():
@@ -152,6 +152,7 @@ def test_a_look_alike_that_odometry_refuses_is_stored_and_found_on_return():
         detector.process(picture(seen), n * SECOND, at(x)) for n, (seen, x) in enumerate(route)
     ]
     assert (outcomes[5].refusal.stage, outcomes[5].stored) == ("odometry", True)
+    assert pairs_of(outcomes) == [(9, 5)]
 
 
 def test_the_way_travelled_counts_for_a_camera_that_starts_late():

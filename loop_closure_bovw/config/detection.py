@@ -18,12 +18,18 @@ class DetectionConfig:
     min_loop_age_seconds: float = parameter(
         3.0,
         "A keyframe of the current session cannot close a loop until it is this old "
-        "and the camera has left its view.",
+        "and the camera has turned round or gone back.",
         (0.0, 86400.0),
         live=True,
     )
     min_inliers: int = parameter(
         8, "Fewest RANSAC inliers in a loop. Close inliers count once.", (8, 1000), live=True
+    )
+    check_odometry: bool = parameter(
+        True,
+        "Where there is odometry, refuse a loop that no plausible drift of position or heading "
+        "explains. A long revisit overrules it.",
+        live=True,
     )
     max_features: int = parameter(800, "Most corners kept per image.", (100, 5000))
     max_candidates: int = parameter(

@@ -1,9 +1,7 @@
-"""What geometry says about two views: how many matches hold, and how much they prove."""
+"""What geometry says about two views: how many matches hold, and what speaks against them."""
 
-import math
 from dataclasses import dataclass, field, replace
 
-import cv2
 import numpy as np
 
 from ..config import Config
@@ -11,16 +9,17 @@ from ..features.features import Features
 from ..kernels.compiling import kernel
 from ..kernels.distance import distance
 from .camera import Camera
+from .coverage import Placed, coverage, from_one_spot, relief
+from .image_motion import step_from, unmoved
 from .matching import Matcher
 from .two_view import MIN_FORWARD, fit_homography, fit_two_views
 
 PREFILTER = 0.4  # of the features, matched at a sixth of the cost of all
-CHANCE = 0.025  # matches per corner; revisits that convince on their own have far more
+CHANCE = 0.025  # matches per corner at the prefilter; revisits that convince alone have far more
 SAME_SPOT = 6.0  # working pixels within which inliers count once
-REGION = 25.0  # working pixels around an inlier that it speaks for
-RARITY_SAMPLE = 48  # inliers
+UPRIGHT = 0.3  # radians of roll within which upright descriptors match
+SAMPLE = 64  # inliers
 RARITY_SLACK = 5  # bits by which a match elsewhere may be worse and still be a rival
-
 
 # Views of other places: some from the way since the keyframe, and some that look most alike.
 Negatives = list[list[Features]]
@@ -32,22 +31,51 @@ class Evidence:
     matches: int = 0  # that passed the ratio test, cross-check and their neighbours
     inliers: int = 0  # of RANSAC, close ones counted once
     model: str = "none"
-    rarity: float = 0.0  # part of the inliers that a view of another place does not match as well
-    spread: float = 0.0  # 1 when the inliers lie all over the views' overlap, near 0 in one spot
-    distance: float = 0.0  # mean, in bits, between the descriptors of an inlier
-    vertical_shift: float = 0.0  # median, as a part of the image height
     # (M, 2) corner numbers of all inliers, in the query and in the keyframe
     pairs: np.ndarray = field(
         default_factory=lambda: np.empty((0, 2), np.int32), compare=False, repr=False
     )
     prefiltered: bool = False  # only a part of the features was matched, and gave too little
+    mirrored: bool = False  # the inliers of one view are a reflection of the other's
+    rarity: float = 0.0  # part of the inliers that a view of another place does not match as well
+    distance: float = 0.0  # mean, in bits, between the descriptors of an inlier
+    coherence: float = 0.0  # part of the inliers that move with the image as a whole
+    relief: float = 0.0  # working pixels of parallax between neighbouring inliers
+    overlap: float = 0.0  # part of the corners that lie in the other view, in the view with least
+    area: float = 0.0  # part of the image that the inliers span, likewise
+    confirmed: float = 0.0  # part of the overlap's corners that have a like one where it should be
+    patchiness: float = 0.0  # deviation of that part between regions
+    vertical_shift: float = 0.0  # median, as a part of the image height
+    motion: tuple[float, ...] = (0.0,) * 4  # from the keyframe, see geometry.image_motion
+
+    @property
+    def agreement(self) -> float:
+        """The part of the matches that the model explains."""
+        return len(self.pairs) / max(self.matches, 1)
+
+
+def scene_matches(
+    query: Features, other: Features, matcher: Matcher, part: float = 1
+) -> np.ndarray:
+    """Matches without those that may be fixed to the camera: any that lie at the same pixel."""
+    pairs = matcher.match(query, other, part)
+    still = unmoved(query, other, pairs)
+    if np.count_nonzero(still) > len(pairs) / 4 and from_one_spot(query, other, matcher.l1):
+        return pairs
+    return pairs.compress(~still, axis=0)
+
+
+def prefilter(query: Features, other: Features, matcher: Matcher) -> tuple[int, bool]:
+    """The number of matches among the best features, and whether that is more than chance."""
+    matches = len(scene_matches(query, other, matcher, PREFILTER))
+    return matches, matches >= CHANCE * min(len(query), len(other))
 
 
 def fit_views(
     query: Features, other: Features, cameras: tuple[Camera | None, Camera | None], config: Config
 ) -> tuple[Evidence, np.ndarray]:
     """Match two views and fit a model. Also gives the (M, 2) inliers with close ones left out."""
-    pairs = Matcher.of(config).match(query, other)
+    pairs = scene_matches(query, other, Matcher.of(config))
     matches = len(pairs)
     if matches < config.min_inliers:
         return Evidence(matches), pairs[:0]
@@ -57,47 +85,45 @@ def fit_views(
         pairs, here, there = pairs[usable], here[usable], there[usable]
     fit = fit_two_views(here, there, config.ransac_threshold_pixels)
     pairs = pairs.compress(fit.inliers, axis=0)
-    ends = _working(query).take(pairs[:, 0], axis=0), _working(other).take(pairs[:, 1], axis=0)
+    ends = (Placed.of(view).points.take(pairs[:, n], 0) for n, view in enumerate((query, other)))
     distinct = pairs.compress(_first_of_each_spot(*ends), axis=0)
-    return Evidence(matches, len(distinct), fit.model, pairs=pairs), distinct
+    return Evidence(matches, len(distinct), fit.model, pairs), distinct
 
 
 def measured(
     fit: Evidence, views: Views, distinct: np.ndarray, negatives: Negatives, matcher: Matcher
 ) -> Evidence:
     """With how much the inliers of `fit_views` prove."""
-    (query, other), (here, there) = views, map(_working, views)
-    a, b = here.take(distinct[:, 0], axis=0), there.take(distinct[:, 1], axis=0)
-    spread = max(_spread(here, a, b, other), _spread(there, b, a, query))
-    rise = a[:, 1] / _working_size(query)[1] - b[:, 1] / _working_size(other)[1]
-    shift = abs(float(np.partition(rise, len(rise) // 2)[len(rise) // 2]))
+    (query, other), (here, there) = views, map(Placed.of, views)
+    a, b = here.points.take(distinct[:, 0], axis=0), there.points.take(distinct[:, 1], axis=0)
+    motion, coherent = step_from(other, query, distinct)
+    if abs(motion[2]) > UPRIGHT:
+        here, there = (Placed.of(view, rolled=True) for view in views)
+    sides = coverage(here, a, there, b, matcher.l1), coverage(there, b, here, a, matcher.l1)
     rarity, gap = _rarity(query, other, distinct, negatives, matcher)
-    return replace(fit, rarity=rarity, spread=spread, distance=gap, vertical_shift=shift)
-
-
-def prefilter(
-    query: Features, other: Features, matcher: Matcher, times: int = 1
-) -> tuple[int, bool]:
-    """The number of matches among the best features, and whether that is so many times chance."""
-    matches = len(matcher.match(query, other, PREFILTER))
-    return matches, matches >= times * CHANCE * min(len(query), len(other))
+    rise = a[:, 1] / here.height - b[:, 1] / there.height
+    return replace(
+        fit,
+        mirrored=any(side.mirrored for side in sides),
+        rarity=rarity,
+        distance=gap,
+        coherence=coherent / len(distinct),
+        relief=relief(a, b),
+        overlap=min(side.overlap for side in sides),
+        area=min(side.area for side in sides),
+        confirmed=min(side.confirmed for side in sides),
+        patchiness=sum(side.patchiness for side in sides) / 2,
+        vertical_shift=abs(float(np.partition(rise, len(rise) // 2)[len(rise) // 2])),
+        motion=tuple(motion.tolist()),
+    )
 
 
 def homography_inliers(a: Features, b: Features, matcher: Matcher, threshold: float) -> int:
     """How many distinct matches of two views one homography explains."""
     pairs = matcher.match(a, b)
-    here, there = _working(a)[pairs[:, 0]], _working(b)[pairs[:, 1]]
+    here, there = Placed.of(a).points[pairs[:, 0]], Placed.of(b).points[pairs[:, 1]]
     inliers = fit_homography(here, there, threshold).inliers
     return int(_first_of_each_spot(here[inliers], there[inliers]).sum())
-
-
-def _working(features: Features) -> np.ndarray:
-    return features.points / np.float32(features.pixel_size)
-
-
-def _working_size(features: Features) -> tuple[float, float]:
-    width, height = features.image_size
-    return width / features.pixel_size, height / features.pixel_size
 
 
 def _flat(features: Features, corners: np.ndarray, camera: Camera | None) -> np.ndarray:
@@ -110,23 +136,11 @@ def _flat(features: Features, corners: np.ndarray, camera: Camera | None) -> np.
     return (points / features.pixel_size).astype(np.float32)
 
 
-def _spread(corners: np.ndarray, here: np.ndarray, there: np.ndarray, other: Features) -> float:
-    """How many inliers, strewn at random, would reach as many corners of the overlap; per inlier.
-
-    Dense matches in one region beside texture that fails to match is the mark of a poster that
-    hangs in two rooms.
-    """
-    rows = np.column_stack([here, np.ones(len(here))])
-    _, affine = cv2.solve(rows, there.astype(float), flags=cv2.DECOMP_NORMAL | cv2.DECOMP_LU)
-    reached, overlap, crowding = _reach(corners, here, affine, *_working_size(other))
-    return min(-math.log(1 - reached / (overlap + 1)) * overlap / max(crowding, 1), 1.0)
-
-
 def _rarity(
     query: Features, other: Features, pairs: np.ndarray, negatives: Negatives, matcher: Matcher
 ) -> tuple[float, float]:
     """The part of the inliers that a negative does not show, and their mean distance in bits."""
-    sample = pairs[:: -(-len(pairs) // RARITY_SAMPLE)]
+    sample = pairs[:: -(-len(pairs) // SAMPLE)]
     own = query.first_kind.take(sample[:, 0], axis=0)
     partner = other.first_kind.take(sample[:, 1], axis=0)
     gaps = _row_distances(own, partner, matcher.l1)
@@ -159,28 +173,6 @@ def _first_of_each_spot(here: np.ndarray, there: np.ndarray) -> np.ndarray:
         counts[i] = not close
         kept += not close
     return counts
-
-
-@kernel
-def _reach(
-    corners: np.ndarray, inliers: np.ndarray, affine: np.ndarray, width: float, height: float
-) -> tuple[int, int, int]:
-    """Of the corners inside the other image: those near an inlier, all, and all nearnesses."""
-    x, y = np.empty(len(inliers), np.float32), np.empty(len(inliers), np.float32)
-    for j in range(len(inliers)):
-        x[j], y[j] = inliers[j, 0], inliers[j, 1]
-    reached = overlap = crowding = 0
-    for i in range(len(corners)):
-        cx, cy = corners[i, 0], corners[i, 1]
-        u = cx * affine[0, 0] + cy * affine[1, 0] + affine[2, 0]
-        v = cx * affine[0, 1] + cy * affine[1, 1] + affine[2, 1]
-        if 0 <= u < width and 0 <= v < height:
-            near = np.int32(0)
-            for j in range(len(x)):
-                dx, dy = x[j] - cx, y[j] - cy
-                near = np.int32(near + (dx * dx + dy * dy < np.float32(REGION**2)))
-            reached, overlap, crowding = reached + int(near > 0), overlap + 1, crowding + int(near)
-    return reached, overlap, crowding
 
 
 @kernel

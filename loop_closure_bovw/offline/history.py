@@ -89,7 +89,7 @@ class History:
         loop = outcome.loop
         best = next(c for c in outcome.candidates if not loop or c.match == loop.match)
         evidence, kind = best.evidence, int(loop is not None)
-        measured = best.confidence, best.similarity, evidence.rarity, evidence.spread
+        measured = best.confidence, best.similarity, evidence.rarity, evidence.area
         ends: tuple[Frame, Frame] = outcome.frame, best.match
         facts = [
             *(number for end in ends for number in (end.session, end.position)),

@@ -7,15 +7,11 @@ from .state import State
 RIVAL_VISIT = 0.5  # of the best similarity; an older visit this alike is checked too
 
 
-def retrieve(lookup: Lookup, state: State) -> tuple[list[int], State]:
-    """Keyframes outside the recent past, most promising first, and the state that knows of them."""
+def retrieve(lookup: Lookup, state: State) -> list[int]:
+    """Keyframes outside the recent past, most promising first."""
     known, camera = lookup.map, lookup.query.frame.camera
-    state = state._replace(recent=state.recent.released(lookup))
-    track, barred = state.track(camera), state.recent.born
-    if not (eligible := len(known) - len(barred)):
-        return [], state
+    track, barred = state.track(camera), state.recent.barred
     scores = lookup.scores.without(barred)
-    peaks, belief = track.belief.updated(scores, eligible, barred, known)
     best = scores.best()
     rivals = [number for value, number in best if value >= RIVAL_VISIT * best[0][0]]
     visits = {number: known.visit(number) for number in rivals}
@@ -28,6 +24,7 @@ def retrieve(lookup: Lookup, state: State) -> tuple[list[int], State]:
         colours.ids.tolist() if lookup.config.use_colour else (),
         key=lambda n: fused_distance(1 - colours.of(n), 1 - scores.of(n), weight),
     )
-    chosen = peaks[:1] + older + rivals[:1] + track.revisit.expected() + by_colour[:1]
-    proposals = [n for n in dict.fromkeys(chosen) if n not in barred and n in known.keyframes]
-    return proposals, state.with_track(camera, track._replace(belief=belief))
+    near = sorted(track.revisit.near.keys() - barred, key=lambda n: (-scores.of(n), n))
+    ahead = [*near[:1], *track.revisit.expected(), *near[1:2]]
+    chosen = ahead[:1] + older + rivals[:1] + ahead[1:] + by_colour[:1] + rivals[1:2]
+    return [n for n in dict.fromkeys(chosen) if n not in barred and n in known.keyframes]

@@ -1,51 +1,60 @@
-"""How sure a loop is: geometry, distinctiveness and agreement along the sequence.
+"""From evidence to confidence, by weights that are data. benchmarks/fit.py fits them.
 
-docs/detection.md gives the measurements behind these constants.
+Matches that pass RANSAC have three innocent explanations, and a loop has to beat each of them.
 """
 
+import json
 import math
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 
 from ..geometry.evidence import Evidence
 
-CONVINCING = 23.0  # support at which one frame alone has confidence 0.5
-FREE_INLIERS = 6  # a model bends to fit about this many of any matches
-STEEPNESS = 4.0  # log-odds per factor e of support
-USUAL_DISTANCE, DISTANCE_SCALE = 50.0, 40.0  # bits
-EVEN_SPREAD = 0.5  # true revisits spread at least this well
-SPREAD_PER_BIT = 0.005  # and this much better for each bit that their descriptors are nearer
-CHANGED_LIGHT = 55.0  # bits; the mean distance of inliers between day and night
-FIRST_SPREAD, FIRST_SPREAD_PER_BIT = 0.76, 0.025  # what a revisit needs to start, below that
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+MAX_LOG_ODDS = 12.0
+
+Terms = Mapping[str, float]
+# For a pair "alone" and "along" a revisit, for each explanation: per term, and a "bias".
+Weights = Mapping[str, Mapping[str, Terms]]
+
+TERMS: dict[str, Callable[[Evidence], float]] = {
+    "inliers": lambda e: math.log(max(e.inliers - 5, 1)),  # a model bends to fit any five
+    "agreement": lambda e: e.agreement,
+    "coherence": lambda e: e.coherence,
+    "rarity": lambda e: e.rarity,
+    "distance": lambda e: e.distance / 100,
+    "relief": lambda e: math.log(max(e.relief, 1)),  # less is the noise of the corners
+    "overlap": lambda e: e.overlap,
+    "area": lambda e: e.area,
+    "confirmed": lambda e: e.confirmed,
+    "patchiness": lambda e: e.patchiness,
+}
 
 
-def support(evidence: Evidence) -> float:
-    """The inliers, weighed by how much they prove.
-
-    They count for less where other matches contradict them, where other places show the same
-    features (twice so, unless the whole overlap matches), and where they crowd into a part of it.
-    They also count for less the more alike their descriptors are: in unchanged light a true revisit
-    matches almost everywhere, so a modest number of very good matches is the mark of a look-alike.
-    """
-    agreeing = len(evidence.pairs) / max(evidence.matches, 1)
-    likeness = USUAL_DISTANCE - evidence.distance
-    evenness = min(evidence.spread / (EVEN_SPREAD + SPREAD_PER_BIT * max(likeness, 0)), 1)
-    distinct = evidence.rarity * max(evidence.rarity, evidence.spread)
-    weight = agreeing * distinct * evenness**3 * math.exp(-likeness / DISTANCE_SCALE)
-    return max(evidence.inliers - FREE_INLIERS, 0) * weight
+def load_weights() -> Weights:
+    return json.loads(WEIGHTS_FILE.read_text())
 
 
-def first_support(evidence: Evidence) -> float:
-    """The support of a match that no revisit vouches for.
-
-    Such a match would start one, so it has to cover the views' overlap better: identical doors
-    between different notices match well, but only in places. In changed light, which shows in
-    the descriptors' distance, even true revisits match only in places.
-    """
-    needed = EVEN_SPREAD + FIRST_SPREAD_PER_BIT * max(CHANGED_LIGHT - evidence.distance, 0)
-    return support(evidence) * min(evidence.spread / min(needed, FIRST_SPREAD), 1) ** 2
+def weighed(weights: Terms, terms: Terms) -> float:
+    return sum(weight * terms.get(name, 1.0) for name, weight in weights.items())
 
 
-def confidence(evidence: Evidence, prior: float = 0.0) -> float:
-    """0 to 1. `prior` is from the Revisit."""
-    weighed = support(evidence) * math.exp(prior) if prior else first_support(evidence)
-    odds = (weighed / CONVINCING) ** STEEPNESS
-    return odds / (1 + odds)
+def against_each(evidence: Evidence, weights: Weights) -> Terms:
+    """The log-odds of a loop against each innocent explanation."""
+    terms = {name: term(evidence) for name, term in TERMS.items()}
+    return {name: weighed(own, terms) for name, own in weights["alone"].items()}
+
+
+def against_all(each: Iterable[float]) -> float:
+    """From the log-odds against each explanation, those against any."""
+    chance = math.prod(map(probability, each))
+    return max(math.log(chance / (1 - chance)), -2 * MAX_LOG_ODDS)
+
+
+def log_odds(evidence: Evidence, weights: Weights) -> float:
+    """That two views show one place, on their own evidence."""
+    return against_all(against_each(evidence, weights).values())
+
+
+def probability(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-max(min(log_odds, MAX_LOG_ODDS), -2 * MAX_LOG_ODDS)))

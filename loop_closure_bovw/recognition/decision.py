@@ -8,76 +8,93 @@ import numpy as np
 from ..config import Config
 from ..geometry.evidence import Evidence
 from ..geometry.pose import Pose
-from ..geometry.relative_pose import in_chosen_frame, odometry_between, relative_pose
+from ..geometry.relative_pose import in_chosen_frame, relative_pose
 from ..maps.keyframe import Keyframe
 from ..outcome import Candidate, Loop, Refusal
-from .confidence import confidence, support
+from .confidence import Weights, against_all, probability, weighed
+from .drift import drift_refusal
+from .revisit import Revisit
 from .state import State
 from .verification import Verified
 
-OLDER_VISIT = 0.6  # of the best candidate's support; an older visit with this much is preferred
-CLEARLY_NEARER, CLEARLY_STRONGER = 1.5, 1.8  # times the inliers, and times the support
-
-Judged = tuple[Candidate, Verified]
+SURE = 0.5  # confidence from which the map follows a loop, whatever `min_confidence` is
+OLDER_VISIT = 0.5  # of the most inliers; an older visit with this many corrects more drift
+OVERRULING_VIEWS = 10  # of one revisit, each convincing on its own, which outweigh odometry
 
 
 class Decision(NamedTuple):
     loop: Loop | None
     refusal: Refusal | None
     candidates: tuple[Candidate, ...] = ()  # the most confident first
-    # The keyframe at which the camera is. `min_confidence` has no say in it, nor in the map.
-    place: int | None = None
-    support: float = 0.0
+    place: int | None = None  # the keyframe at which the camera is
+    revisited: Verified | None = None  # that, or one which only odometry disputes
+
+
+class _Judged(NamedTuple):
+    candidate: Candidate
+    verified: Verified
 
 
 def decide(
-    query: Keyframe, verified: list[Verified], state: State, keyframes: int, config: Config
+    query: Keyframe,
+    verified: list[Verified],
+    state: State,
+    keyframes: int,
+    config: Config,
+    weights: Weights,
 ) -> Decision:
-    """A loop needs geometry, enough confidence, and a pose that drift can explain."""
+    """A loop needs geometry, enough confidence of its own, and a pose that drift can explain."""
+    if not verified:
+        return Decision(None, _nothing_found(query, keyframes, len(state.recent.barred), config))
+    track = state.track(query.frame.camera)
+    judged = [_Judged(_candidate(query, v, track.revisit, config, weights), v) for v in verified]
+    judged.sort(key=lambda j: (-j.candidate.confidence, -j.candidate.evidence.matches))
+    candidates, best = tuple(j.candidate for j in judged), judged[0].candidate
+    what = "The best candidate has confidence {}; a loop needs {}."
+    refusal = best.refusal or Refusal.by(config, "min_confidence", what, best.confidence)
+    decision = Decision(None, refusal, candidates)
+
+    for candidate, chosen in _by_preference(judged, min(config.min_confidence, SURE)):
+        match, sure = chosen.keyframe, candidate.confidence >= SURE
+        wanted = candidate.confidence >= config.min_confidence
+        pose = relative_pose(query, match, chosen.evidence)
+        dispute = drift_refusal(query, match, pose, chosen.evidence.motion[2], config)
+        final = dispute is not None and dispute.parameter == "max_drift_fraction"
+        if sure and not final and decision.revisited is None:
+            decision = decision._replace(revisited=chosen)
+        long = match.id in track.revisit.near and track.revisit.convinced >= OVERRULING_VIEWS
+        if dispute and (final or not long):
+            decision = decision._replace(refusal=dispute) if wanted else decision
+            continue
+        if sure and decision.place is None:
+            decision = decision._replace(place=match.id, revisited=chosen)
+        if wanted:
+            loop = _loop(query, match, candidate, pose, state, config)
+            loop = replace(loop, overrules=dispute.what) if dispute else loop
+            return decision._replace(loop=loop, refusal=None)
+    return decision
+
+
+def _nothing_found(query: Keyframe, keyframes: int, recent: int, config: Config) -> Refusal:
     if (corners := len(query.features)) < config.min_inliers:
         what = "Only {} corners were found; a loop needs {}. Is the image dark or masked?"
-        return Decision(None, Refusal.by(config, "min_inliers", what, corners, "features"))
-    if not verified:
-        return Decision(None, _nothing_found(keyframes, len(state.recent.born), config))
-    track = state.track(query.frame.camera)
-    judged = [(_judged(query, v, track.revisit.prior(v.keyframe.id), config), v) for v in verified]
-    judged.sort(key=lambda j: (-j[0].confidence, -j[0].evidence.matches))
-    judged = _nearest_first(judged)
-    best, candidates = judged[0][0], tuple(candidate for candidate, _ in judged)
-    place = best.match.id if best.confidence >= 0.5 else None
-    found = candidates, place, max(support(c.evidence) for c in candidates)
-    if best.refusal:
-        return Decision(None, best.refusal, *found)
-    if best.confidence < config.min_confidence:
-        what = "The best candidate has confidence {}; a loop needs {}."
-        return Decision(None, Refusal.by(config, "min_confidence", what, best.confidence), *found)
-    chosen, (match, *_) = _oldest_visit(judged, config)
-    pose = relative_pose(query, match, chosen.evidence)
-    if refusal := _drift_refusal(pose, query, match, config):
-        return Decision(
-            None, refusal, candidates
-        )  # so a look-alike is stored as a place of its own
-    last, interval = state.published_ns, config.publish_interval_seconds * 1e9
-    due = track.moved_since_published and (last is None or abs(query.time_ns - last) >= interval)
-    about = chosen.confidence, chosen.similarity, chosen.evidence
-    pose = in_chosen_frame(pose, query, match, config)
-    loop = Loop(query.frame, match.frame, *about, pose, due, match.odom_T_body)
-    return Decision(loop, None, *found)
-
-
-def _nothing_found(keyframes: int, recent: int, config: Config) -> Refusal:
+        return Refusal.by(config, "min_inliers", what, corners, "features")
     if recent < keyframes:
         return Refusal("retrieval", "No earlier keyframe resembles this frame.", 0, "scoring")
-    what = "All {} keyframes are still in view or younger than {} s."
+    what = "The camera has returned to none of the {} keyframes, or they are younger than {} s."
     return Refusal.by(config, "min_loop_age_seconds", what, keyframes)
 
 
-def _judged(query: Keyframe, verified: Verified, prior: float, config: Config) -> Candidate:
-    match, _, similarity, evidence = verified
-    ends = (k.features.points.take(evidence.pairs[:, n], 0) for n, k in enumerate((query, match)))
+def _candidate(
+    query: Keyframe, verified: Verified, revisit: Revisit, config: Config, weights: Weights
+) -> Candidate:
+    match, _, similarity, evidence, odds = verified
+    ends = [k.features.points.take(evidence.pairs[:, n], 0) for n, k in enumerate((query, match))]
     refusal = _unproven(evidence, config)
-    sureness = 0.0 if refusal else confidence(evidence, prior)
-    return Candidate(match.frame, similarity, evidence, sureness, refusal, np.hstack(list(ends)))
+    if not refusal and (terms := revisit.terms(query, match, evidence, weights)):
+        odds = max(odds, against_all(weighed(own, terms) for own in weights["along"].values()))
+    confidence = 0.0 if refusal else probability(odds)
+    return Candidate(match.frame, similarity, evidence, confidence, refusal, np.hstack(ends))
 
 
 def _unproven(evidence: Evidence, config: Config) -> Refusal | None:
@@ -90,44 +107,38 @@ def _unproven(evidence: Evidence, config: Config) -> Refusal | None:
     if evidence.inliers < config.min_inliers:
         what = "Only {} matches fit one geometry; a loop needs {}."
         return Refusal.by(config, "min_inliers", what, evidence.inliers)
+    if evidence.mirrored:
+        return Refusal("geometry", "One view is a reflection of the other.")
     if evidence.vertical_shift > config.max_vertical_shift:
         what = "The view is shifted vertically by {} of its height; {} is allowed."
         return Refusal.by(config, "max_vertical_shift", what, evidence.vertical_shift)
     return None
 
 
-def _nearest_first(judged: list[Judged]) -> list[Judged]:
-    """The most confident keyframe proves the visit; one that matches far better is nearer."""
-    best, (_, visit, _, proof) = judged[0]
-    many, much = CLEARLY_NEARER * proof.inliers, CLEARLY_STRONGER * support(proof)
-    same = [(c, v) for c, v in judged if not c.refusal and v.visit.near(visit)]
-    nearer = [(c, v) for c, v in same if c.evidence.inliers >= many or support(c.evidence) >= much]
-    if best.confidence < 0.5 or not nearer:
-        return judged
-    nearest, its = max(nearer, key=lambda j: j[0].evidence.inliers)
-    others = [j for j in judged if j[1] is not its]
-    return [(replace(nearest, confidence=best.confidence), its), *others]
+def _by_preference(judged: list[_Judged], least: float) -> list[_Judged]:
+    """The sure ones first, the nearest of those, and before all an older visit that will do."""
+
+    def merit(judged: _Judged) -> tuple[bool, float]:
+        confidence, inliers = judged.candidate.confidence, judged.candidate.evidence.inliers
+        return confidence >= SURE, confidence / (1 - confidence) * inliers**2
+
+    passed = [j for j in judged if not j.candidate.refusal and j.candidate.confidence >= least]
+    passed.sort(key=merit, reverse=True)
+    for position, (candidate, other) in enumerate(passed[1:], 1):
+        first = passed[0].verified
+        older = other.visit.age < first.visit.age and not other.visit.near(first.visit)
+        enough = other.evidence.inliers >= OLDER_VISIT * first.evidence.inliers
+        if older and enough and candidate.confidence >= SURE:
+            passed.insert(0, passed.pop(position))
+    return passed
 
 
-def _oldest_visit(judged: list[Judged], config: Config) -> Judged:
-    """The first candidate, or an older visit nearly as good: that corrects more drift."""
-    chosen, enough = judged[0], OLDER_VISIT * support(judged[0][0].evidence)
-    for other, verified in judged[1:]:
-        sure = not other.refusal and other.confidence >= max(config.min_confidence, 0.5)
-        visit, its = chosen[1].visit, verified.visit
-        older = its.age < visit.age and not its.near(visit)
-        if sure and older and support(other.evidence) >= enough:
-            chosen = other, verified
-    return chosen
-
-
-def _drift_refusal(pose: Pose, query: Keyframe, match: Keyframe, config: Config) -> Refusal | None:
-    expected = odometry_between(match, query) if config.max_drift_fraction else None
-    if expected is None:
-        return None
-    measured = pose.match_T_query[:3, 3] if pose.kind == "metric" else 0
-    excess = float(np.linalg.norm(expected[:3, 3] - measured)) - config.drift_slack_metres
-    drift = excess / max(query.travelled - match.travelled, 1e-6)
-    what = "Odometry would have to have drifted by {} of the way travelled; {} is allowed."
-    allowed = drift <= config.max_drift_fraction
-    return None if allowed else Refusal.by(config, "max_drift_fraction", what, drift)
+def _loop(
+    query: Keyframe, match: Keyframe, candidate: Candidate, pose: Pose, state: State, config: Config
+) -> Loop:
+    last, interval = state.published_ns, config.publish_interval_seconds * 1e9
+    soon = last is not None and abs(query.time_ns - last) < interval
+    due = state.track(query.frame.camera).moved_since_published and not soon
+    about = candidate.confidence, candidate.similarity, candidate.evidence
+    pose = in_chosen_frame(pose, query, match, config)
+    return Loop(query.frame, match.frame, *about, pose, due, match.odom_T_body)

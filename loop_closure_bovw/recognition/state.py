@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..features.front_end import FrontEnd
 from ..maps.keyframe import Keyframe
 from ..maps.map import Map
+from ..maps.selection import Lookup
 from .recent import RecentPast
-from .revisit import Belief, Revisit
+from .revisit import Revisit
 
 if TYPE_CHECKING:
     from .decision import Decision
@@ -17,7 +18,6 @@ class Track(NamedTuple):
     """One camera's way through the map."""
 
     front_end: FrontEnd | None = None
-    belief: Belief = Belief()
     revisit: Revisit = Revisit()
     reference: int | None = None  # the keyframe that it last stored or was covered by
     last_stored: int | None = None
@@ -34,7 +34,7 @@ class State(NamedTuple):
     @classmethod
     def after(cls, cut_off: "State | None") -> "State":
         """For a new session. If only the clock has jumped, the last places may still be in view."""
-        return cls() if cut_off is None else cls(recent=cut_off.recent.without_ages())
+        return cls() if cut_off is None else cls(recent=RecentPast(cut_off.recent.ways))
 
     def track(self, camera: str) -> Track:
         return self.tracks.get(camera) or Track()
@@ -42,25 +42,24 @@ class State(NamedTuple):
     def with_track(self, camera: str, track: Track) -> "State":
         return State({**self.tracks, camera: track}, self.recent, self.published_ns)
 
-    def seeing(self, camera: str, front_end: FrontEnd | None, moved: bool) -> "State":
+    def seeing(self, lookup: Lookup, front_end: FrontEnd | None, moved: bool) -> "State":
         """After a camera's next image."""
+        camera = lookup.query.frame.camera
         track = self.track(camera)._replace(front_end=front_end)
         if moved:
             track = track._replace(moved_since_reference=True, moved_since_published=True)
-        return self.with_track(camera, track)
+        return self._replace(recent=self.recent.after(lookup, moved)).with_track(camera, track)
 
     def following(
         self, query: Keyframe, decision: "Decision", known: Map, covered_by: int | None, new: bool
     ) -> "State":
         """After the decision on a query, which a keyframe covers or which may be a `new` view."""
         state, track = self, self.track(query.frame.camera)
-        belief, revisit = track.belief, track.revisit
-        if decision.place is not None:
-            belief = belief.confirmed(decision.place, known)
-            revisit = revisit.following(decision.place, decision.support, known)
+        revisit = track.revisit
+        if at := decision.revisited:
+            revisit = revisit.following(query, at.keyframe, at.evidence, at.log_odds, known)
         published = decision.loop is not None and decision.loop.published
         track = track._replace(
-            belief=belief,
             revisit=revisit.aged() if new else revisit,
             reference=track.reference if covered_by is None else covered_by,
             moved_since_reference=track.moved_since_reference and covered_by is not None,

@@ -1,16 +1,18 @@
 """Candidates checked by geometry."""
 
+import math
 from typing import NamedTuple
 
 from ..geometry.evidence import Evidence, fit_views, measured, prefilter
+from ..geometry.pose import Pose
 from ..maps.keyframe import Keyframe
 from ..maps.map import Visit
 from ..maps.selection import Lookup
-from .confidence import CONVINCING, support
+from .confidence import Weights, log_odds
+from .drift import drift_refusal
 from .state import State, Track
 
-SETTLED = 2 * CONVINCING  # support past which no other keyframe of the visit need be tried
-JUST_PASSED = 2  # times the usual prefilter for a keyframe just left, which shares far scenery
+SETTLED = 2.0  # log-odds past which no other keyframe of the visit need be tried
 LOOK_ALIKES = 2
 
 
@@ -21,18 +23,23 @@ class Verified(NamedTuple):
     visit: Visit
     similarity: float
     evidence: Evidence
+    log_odds: float  # on that evidence alone
 
 
-def verify(proposals: list[int], lookup: Lookup, state: State) -> list[Verified]:
+def verify(proposals: list[int], lookup: Lookup, state: State, weights: Weights) -> list[Verified]:
     """The evidence for up to `max_candidates` of the proposals."""
     known, track = lookup.map, state.track(lookup.query.frame.camera)
     checked: list[Verified] = []
+    settled: list[Visit] = []
     for number in proposals:
-        visit = known.visit(number)
-        settled = (c.visit for c in checked if support(c.evidence) >= SETTLED)
-        if not any(visit.age > other.age or visit.near(other) for other in settled):
-            keyframe, similarity = known.keyframes[number], lookup.scores.of(number)
-            checked.append(Verified(keyframe, visit, similarity, _check(keyframe, lookup, track)))
+        keyframe, visit = known.keyframes[number], known.visit(number)
+        if any(visit.age > other.age or visit.near(other) for other in settled):
+            continue
+        evidence = _check(keyframe, lookup, track)
+        odds = log_odds(evidence, weights) if evidence.area and not evidence.mirrored else -math.inf
+        checked.append(Verified(keyframe, visit, lookup.scores.of(number), evidence, odds))
+        if odds >= SETTLED and not _ruled_out(number, lookup):
+            settled.append(visit)
         if len(checked) == lookup.config.max_candidates:
             break
     return checked
@@ -40,10 +47,8 @@ def verify(proposals: list[int], lookup: Lookup, state: State) -> list[Verified]
 
 def _check(keyframe: Keyframe, lookup: Lookup, track: Track) -> Evidence:
     known, query, features = lookup.map, lookup.query, lookup.features(keyframe.id)
-    if not track.revisit.prior(keyframe.id):  # most other candidates are wrong
-        last = track.last_stored
-        passed = last is not None and known.visit(keyframe.id).near(known.visit(last))
-        matches, enough = prefilter(query.features, features, lookup.matcher, JUST_PASSED**passed)
+    if keyframe.id not in track.revisit.near:  # most other candidates are wrong
+        matches, enough = prefilter(query.features, features, lookup.matcher)
         if not enough:
             return Evidence(matches, prefiltered=True)
     cameras = query.calibration, keyframe.calibration
@@ -52,5 +57,14 @@ def _check(keyframe: Keyframe, lookup: Lookup, track: Track) -> Evidence:
         return evidence
     here = dict(known.links.around(keyframe.id, 2) + known.links.around(track.reference, 1))
     alike = [number for _, number in lookup.scores.best() if number not in here][:LOOK_ALIKES]
+    if lookup.config.max_drift_fraction:  # there to tell twins apart, which so are no rivals
+        alike = [number for number in alike if not _ruled_out(number, lookup)]
     negatives = [list(map(lookup.features, some)) for some in (known.since(keyframe.id), alike)]
     return measured(evidence, (query.features, features), distinct, negatives, lookup.matcher)
+
+
+def _ruled_out(number: int, lookup: Lookup) -> bool:
+    return (
+        drift_refusal(lookup.query, lookup.map.keyframes[number], Pose(), 0, lookup.config)
+        is not None
+    )

@@ -74,13 +74,13 @@ def test_without_depth_loops_are_weaker_and_without_calibration_they_have_no_pos
     assert {loop.pose.kind for loop in loops_with(lambda *_: None)} == {"none"}
 
 
-def test_the_gate_refuses_what_drift_cannot_explain_and_is_off_by_default():
+def test_the_gate_refuses_what_drift_cannot_explain_and_can_be_switched_off():
     def lost(pose, _):
         believed = pose.copy()
         believed[2, 3] += next(n for n, known in enumerate(POSES) if known is pose)
         return Sensors(SMALL, odom_T_body=believed)
 
-    assert len(loops_with(lost)) >= 10
+    assert len(loops_with(lost, check_odometry=False)) >= 10
     assert len(loops_with(odometry, max_drift_fraction=0.05)) >= 10
     gated = outcomes_with(lost, max_drift_fraction=0.05)
     assert not any(outcome.loop for outcome in gated)

@@ -19,7 +19,7 @@ const STAGES = {
   odometry: "Odometry contradicts it",
 };
 const FIELDS = ["query", "match", "loop", "querySession", "queryFrame", "matchSession", "matchFrame",
-  "matches", "inliers", "model", "confidence", "similarity", "rarity", "spread", "result"];
+  "matches", "inliers", "model", "confidence", "similarity", "rarity", "area", "result"];
 const falseQueries = new Set(truth?.false), missedQueries = new Set(truth?.missed);
 const pairs = run.pairs.map((row) => {
   const pair = Object.fromEntries(FIELDS.map((name, n) => [name, row[n]]));
@@ -227,7 +227,7 @@ async function choose(pair, scroll = false) {
     [pair.loop ? "Pose" : "Refused", pair.loop ? pair.result : STAGES[pair.result]],
     ["Inliers", `${pair.inliers} distinct, from ${pair.matches} matches (${pair.model})`],
     ["Rarity", `${percent(pair.rarity)} of the inliers match nowhere else`],
-    ["Spread", `${pair.spread} (1 is all over the overlap)`],
+    ["Area", `The inliers span ${percent(pair.area)} of the image`],
     ["Similarity", `${pair.similarity}`],
   ]);
   if (scroll) $("detail-section").scrollIntoView({ block: "nearest", behavior: "smooth" });
