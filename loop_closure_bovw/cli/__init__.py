@@ -24,9 +24,18 @@ for command in (
     bovw.add_command(command)
 
 
+class _AboveProgress(logging.Handler):
+    """Puts each message on a line of its own, and not at the end of a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(self.format(record), sys.stderr)
+
+
 def main() -> None:
     """Known errors become one line; anything else is a bug and keeps its traceback."""
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(message)s", handlers=[_AboveProgress()])
     logging.getLogger("loop_closure_bovw.recordings").setLevel(logging.INFO)
     prepare_process()
     try:

@@ -18,6 +18,8 @@ STEREO_NOISE = 0.3  # image pixels, after alignment
 DEPTH_NOISE = 0.015  # of the depth
 MAX_RANGE = 1000.0  # metres
 MAX_DEVIATION = 0.25  # of the range
+MIN_STEP = 1e-3  # metres between two frames
+MIN_TELLING_MATCHES = 60  # with fewer, a step that does not fit may be the matches' fault
 MAX_ODOMETRY_MISS = 0.3  # of the step between two keyframes, against what the images show
 _ODOMETRY = np.diag([0.03**2] * 3 + [0.01**2] * 3)  # covariance of a step of length 1
 
@@ -85,7 +87,7 @@ def from_motion(seen: Sightings, match_T_query: np.ndarray) -> tuple[np.ndarray,
     wrong mounting.
     """
     length = np.linalg.norm(match_T_query[:3, 3])
-    if length < 1e-3 or len(seen.noise) < MIN_POINTS:
+    if length < MIN_STEP or len(seen.noise) < MIN_POINTS:
         return None
     start = transform(match_T_query[:3, :3], match_T_query[:3, 3] / length)
     pose, covariance, errors = refined_direction(seen, start)

@@ -1,107 +1,164 @@
-"""Poses for loops: the best that each robot's sensors allow."""
+"""Poses for loops: the best that the sensors allow and agree on, and why it is no better."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..config import Config
-from ..features.features import Extractor
-from ..features.pyramid import pyramid, working_image
 from ..maps.keyframe import Keyframe
 from . import ranging
+from .agreement import MAX_SCALE_ERROR, Agreement, against_odometry, moved_ranges, odometry_between
 from .evidence import Evidence
+from .keyframe_ranges import MISFIT, OFF_SCALE, matched, with_depth
 from .matching import Matcher
-from .pose import Pose, inverse
-from .sensors import Sensors
-from .solvers import MAX_OF_RANGE, metric_pose, monocular_pose
+from .pose import Pose, adjoint, inverse, step_between
+from .solvers import MAX_OF_RANGE, OUTLIER, Sightings, metric_pose, monocular_pose
 
-ODOMETRY_SCALE_ERROR = 0.02  # of a loop's translation, where odometry gave the scale
+__all__ = ["in_chosen_frame", "odometry_between", "relative_pose", "with_depth"]
+
+# Of a loop's translation where odometry gave the scale: at least, and where nothing confirms it.
+ODOMETRY_SCALE_ERROR, UNCONFIRMED_ERROR = 0.02, 0.15
 # Ranges between two keyframes are rough, which biases a weak fit by several deviations.
 MAX_OF_RANGE_BY_ODOMETRY = 0.02
+# Of the scene's distance: long enough to measure, short enough to match. One step alone may have
+# slipped just as the first visit's did.
+CHECKED_STEPS = (0.12, 0.06)
+ENOUGH_CHECKS = 3
 NO_CALIBRATION = "The camera has no calibration."
 NO_RANGES = "The earlier frame had no depth, right image or odometry."
+SLIPPED = "The odometry of the two visits disagrees with the images: suspect wheel slip or a jump."
 UNSURE = "The matches and their ranges do not fix the metric pose well enough."
 
 
-def with_depth(
-    keyframe: Keyframe,
-    image: object,
-    sensors: Sensors,
-    previous: Keyframe | None,
-    extractor: Extractor,
-    config: Config,
-    agreement: None,
-) -> tuple[Keyframe, Keyframe | None, None]:
-    """A new, calibrated keyframe with its ranges, and the previous one if it gained some too."""
-    camera, features, matcher = keyframe.calibration, keyframe.features, Matcher.of(config)
-    assert camera is not None
-    if sensors.depth is not None:
-        ranges = ranging.from_depth(features, camera, sensors.depth, config.depth_units_per_metre)
-        return replace(keyframe, ranges=ranges), None, agreement
-    if sensors.right is not None and sensors.right_calibration and isinstance(image, np.ndarray):
-        cameras = camera, sensors.right_calibration
-        right = extractor.extract(pyramid(working_image(sensors.right)), cameras[1].size, None)
-        pairs = matcher.mutual(features.first_kind, right.first_kind)
-        ranges = ranging.from_stereo(features, right, (image, sensors.right), cameras, pairs)
-        return replace(keyframe, ranges=ranges), None, agreement
-    step = odometry_between(previous, keyframe) if previous else None
-    if previous and previous.calibration and step is not None:
-        pairs = _once(matcher.match(features, previous.features))
-        seen = ranging.sightings(features, previous.features, (camera, previous.calibration), pairs)
-        if found := ranging.from_motion(seen, step):
-            new, old = map(_with_ranges, (keyframe, previous), pairs.T, found)
-            return new, old, agreement
-    return keyframe, None, agreement
-
-
-def _with_ranges(keyframe: Keyframe, corners: np.ndarray, found: np.ndarray) -> Keyframe:
-    before = ranging.unknown(keyframe.features) if keyframe.ranges is None else keyframe.ranges
-    ranges = ranging.improved(before, corners, found)
-    return replace(keyframe, ranges=ranges, ranged_by_odometry=True)
-
-
-def relative_pose(query: Keyframe, match: Keyframe, evidence: Evidence) -> Pose:
-    """match_T_query, between the optical frames."""
+def relative_pose(
+    query: Keyframe,
+    match: Keyframe,
+    evidence: Evidence,
+    agreement: Agreement | None = None,
+    passed: tuple[Keyframe, ...] = (),
+    config: Config | None = None,
+) -> Pose:
+    """match_T_query, between the optical frames. The last three are of the query's camera."""
     if query.calibration is None or match.calibration is None:
         uncalibrated = query if query.calibration is None else match
         return Pose(reason=_first_sentence(uncalibrated.range_fault) or NO_CALIBRATION)
-    pairs = _once(evidence.pairs)
-    cameras = query.calibration, match.calibration
-    seen = ranging.sightings(query.features, match.features, cameras, pairs)
-    limit = MAX_OF_RANGE_BY_ODOMETRY if match.ranged_by_odometry else MAX_OF_RANGE
-    pose = None if match.ranges is None else metric_pose(seen, match.ranges[pairs[:, 1]], limit)
-    if pose is None:
-        reason = _first_sentence(match.range_fault) or (
-            NO_RANGES if match.ranges is None else UNSURE
-        )
-        return replace(monocular_pose(seen, planar=evidence.model == "homography"), reason=reason)
-    if not match.ranged_by_odometry:
+    seen, pairs = matched(query, match, evidence.pairs)
+
+    pose: Pose | str = match.range_fault or NO_RANGES
+    if match.ranges is not None:
+        ranges = match.ranges[pairs[:, 1]]
+        limit = MAX_OF_RANGE_BY_ODOMETRY if match.ranged_by_odometry else MAX_OF_RANGE
+        loop = _Loop(query, seen, pairs[:, 0], ranges, passed, config or Config())
+        if (fitted := metric_pose(seen, ranges, limit)) is None:
+            pose = match.range_fault or UNSURE
+        elif match.ranged_by_odometry:
+            pose = _confirmed_by_odometry(fitted, loop)
+        else:
+            is_ours = match.frame.session == query.frame.session
+            pose = _checked_depth(fitted, loop, agreement or Agreement(), is_ours)
+    if isinstance(pose, Pose):
         return pose
-    way = np.append(inverse(pose.match_T_query)[:3, 3] * ODOMETRY_SCALE_ERROR, np.zeros(3))
-    return replace(pose, covariance=pose.covariance + np.outer(way, way))
+    weaker = monocular_pose(seen, planar=evidence.model == "homography")
+    return replace(weaker, reason=_first_sentence(pose))
 
 
 def in_chosen_frame(pose: Pose, query: Keyframe, match: Keyframe, config: Config) -> Pose:
     """Only a metric pose can be moved to the body: a lever arm does not add to a direction."""
-    if config.pose_frame == "camera" or pose.kind != "metric":
+    if config.pose_frame == "camera" or pose.kind != "metric" or pose.mounting_is_doubtful:
         return pose
     if match.body_T_camera is None or query.body_T_camera is None:
         return pose
     return pose.between(match.body_T_camera, query.body_T_camera)
 
 
-def odometry_between(a: Keyframe, b: Keyframe) -> np.ndarray | None:
-    """a_T_b by odometry, if both have some from one stretch of one session."""
-    start, end = a.odom_T_camera, b.odom_T_camera
-    if start is None or end is None or (a.frame.session, a.stretch) != (b.frame.session, b.stretch):
+class _Loop(NamedTuple):
+    query: Keyframe
+    seen: Sightings
+    corners: np.ndarray  # (M,) of the query
+    ranges: np.ndarray  # (M, 2) from the match
+    passed: tuple[Keyframe, ...]
+    config: Config
+
+    @property
+    def scene(self) -> float:
+        """The usual distance of the matched corners, in metres."""
+        return float(np.nanmedian(self.ranges[:, 0].astype(float)))
+
+    def latest_steps(self) -> Iterator[tuple[Keyframe, Sightings, np.ndarray]]:
+        """Frames just passed, and the rays and the query's corners of their matches."""
+        steps = ((frame, odometry_between(frame, self.query)) for frame in self.passed)
+        lengths = {f: np.linalg.norm(step[:3, 3]) for f, step in steps if step is not None}
+        apart = [frame for frame, length in lengths.items() if length >= ranging.MIN_STEP]
+        for part in CHECKED_STEPS[: len(apart)]:
+            misses = [abs(np.log(lengths[frame] / (part * self.scene))) for frame in apart]
+            earlier = apart.pop(np.argmin(misses))
+            pairs = Matcher.of(self.config).match(earlier.features, self.query.features)
+            seen, pairs = matched(earlier, self.query, pairs)
+            yield earlier, seen, pairs[:, 1]
+
+
+def _checked_depth(pose: Pose, loop: _Loop, agreement: Agreement, is_ours: bool) -> Pose | str:
+    """The pose or its fault. A session's checks speak only for its own depth."""
+    check = None
+    is_known = is_ours and len(agreement.checks) >= ENOUGH_CHECKS
+    if not is_known and (step := next(loop.latest_steps(), None)):
+        earlier, seen, corners = step
+        ranges = ranging.unknown(loop.query.features).astype(np.float64)
+        ranges[loop.corners] = moved_ranges(loop.seen, loop.ranges, pose.match_T_query)
+        check = against_odometry(metric_pose(seen, ranges[corners]), loop.query, earlier)
+    usual = agreement.adding(check).usual
+    check = usual if is_ours else check
+    if is_ours and agreement.depth_misfits:
+        return MISFIT
+    if check and check.is_off_scale:
+        return OFF_SCALE
+    pose = replace(pose, covariance=pose.covariance * (agreement.inflation if is_ours else 1))
+    pose = _widened(pose, _along(pose, (check.scale or 0) if check else 0))
+    return replace(pose, mounting_is_doubtful=not usual.aligned)
+
+
+def _confirmed_by_odometry(pose: Pose, loop: _Loop) -> Pose | str:
+    """The pose or its fault. Slip on the first visit scales and bends the ranges unseen.
+
+    So the pose is found again, from ranges that the query's own latest steps give.
+    """
+    seconds = list(filter(None, (_from_step(loop, *step) for step in loop.latest_steps())))
+    if not seconds:
+        length = np.linalg.norm(pose.match_T_query[:3, 3])
+        spread = UNCONFIRMED_ERROR * length * np.repeat((1, 1 / loop.scene), 3)
+        return replace(pose, covariance=pose.covariance + np.diag(spread**2))
+    tolerated = _widened(pose, _along(pose, MAX_SCALE_ERROR / OUTLIER)).covariance
+    for second in seconds:
+        miss = step_between(pose.match_T_query, inverse(second.match_T_query))
+        to_query = adjoint(second.match_T_query)
+        allowed = tolerated + to_query @ second.covariance @ to_query.T
+        if miss @ np.linalg.solve(allowed, miss) > OUTLIER**2:
+            return SLIPPED
+        pose = _widened(pose, miss)
+    return _widened(pose, _along(pose, ODOMETRY_SCALE_ERROR))
+
+
+def _from_step(loop: _Loop, earlier: Keyframe, seen: Sightings, corners: np.ndarray) -> Pose | None:
+    """query_T_match, with ranges from odometry's step between an earlier frame and the query."""
+    driven = odometry_between(loop.query, earlier)
+    if driven is None or (found := ranging.from_motion(seen, driven)) is None:
         return None
-    return inverse(start) @ end
+    ranges = ranging.improved(ranging.unknown(loop.query.features), corners, found[1])
+    backwards = Sightings(loop.seen.match, loop.seen.query, loop.seen.noise)
+    return metric_pose(backwards, ranges[loop.corners])
+
+
+def _along(pose: Pose, scale_error: float) -> np.ndarray:
+    """The (6,) error of a pose whose scale is off by this part."""
+    return np.append(inverse(pose.match_T_query)[:3, 3] * scale_error, np.zeros(3))
+
+
+def _widened(pose: Pose, error: np.ndarray) -> Pose:
+    """With this (6,) error within one standard deviation."""
+    return replace(pose, covariance=pose.covariance + np.outer(error, error))
 
 
 def _first_sentence(fault: str) -> str:
     return fault.partition(". ")[0].rstrip(".") + "." if fault else ""
-
-
-def _once(pairs: np.ndarray) -> np.ndarray:
-    """Without the repeats that a corner's two descriptors bring."""
-    return pairs[np.unique(pairs[:, 0], return_index=True)[1]]

@@ -57,7 +57,7 @@ def decide(
     for candidate, chosen in _by_preference(judged, min(config.min_confidence, SURE)):
         match, sure = chosen.keyframe, candidate.confidence >= SURE
         wanted = candidate.confidence >= config.min_confidence
-        pose = relative_pose(query, match, chosen.evidence)
+        pose = relative_pose(query, match, chosen.evidence, track.agreement, track.passed, config)
         dispute = drift_refusal(query, match, pose, chosen.evidence.motion[2], config)
         final = dispute is not None and dispute.parameter == "max_drift_fraction"
         if sure and not final and decision.revisited is None:

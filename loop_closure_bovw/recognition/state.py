@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..features.front_end import FrontEnd
+from ..geometry.agreement import passing
 from ..maps.keyframe import Keyframe
 from ..maps.map import Map
 from ..maps.selection import Lookup
@@ -22,6 +23,7 @@ class Track(NamedTuple):
     reference: int | None = None  # the keyframe that it last stored or was covered by
     last_stored: int | None = None
     agreement: Any = None  # between its sensors; see geometry.relative_pose
+    passed: tuple[Keyframe, ...] = ()  # frames of the way just driven; see geometry.agreement
     moved_since_reference: bool = True
     moved_since_published: bool = True
 
@@ -60,6 +62,7 @@ class State(NamedTuple):
             revisit = revisit.following(query, at.keyframe, at.evidence, at.log_odds, known)
         published = decision.loop is not None and decision.loop.published
         track = track._replace(
+            passed=passing(track.passed, query),
             revisit=revisit.aged() if new else revisit,
             reference=track.reference if covered_by is None else covered_by,
             moved_since_reference=track.moved_since_reference and covered_by is not None,
