@@ -84,7 +84,7 @@ def test_the_gate_refuses_what_drift_cannot_explain_and_can_be_switched_off():
     assert len(loops_with(odometry, max_drift_fraction=0.05)) >= 10
     gated = outcomes_with(lost, max_drift_fraction=0.05)
     assert not any(outcome.loop for outcome in gated)
-    assert gated[-1].refusal.stage == "odometry"
+    assert sum(outcome.refusal.parameter == "max_drift_fraction" for outcome in gated) >= 8
 
 
 def test_a_calibration_for_another_size_costs_only_the_pose(caplog):
