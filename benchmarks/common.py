@@ -18,6 +18,7 @@ import numpy as np
 from loop_closure_bovw import Config, LoopDetector, Outcome
 from loop_closure_bovw.features.pyramid import pyramid, working_image
 from loop_closure_bovw.maps.keyframe import IDS_PER_SESSION, Frame, Keyframe
+from loop_closure_bovw.network.patches import Background
 from loop_closure_bovw.offline.evaluation import Score, score
 from loop_closure_bovw.offline.truth import Limits, Truth, read_truth
 from loop_closure_bovw.recordings.opening import open_recording
@@ -119,12 +120,15 @@ def collages(data: Path, seed: int = 0) -> Iterator[np.ndarray]:
 
 def fill(detector: LoopDetector, images: Iterable[np.ndarray]) -> None:
     """Store the images as a session's chain of keyframes, without looking for loops."""
-    store, links = detector.store, {}
+    store, links, background = detector.store, {}, Background()
     first = store.begin_session() * IDS_PER_SESSION
     for n, image in enumerate(images):
-        features = detector.extractor.extract(
-            pyramid(working_image(image)), image.shape[::-1], None
-        )
+        working, patches = working_image(image), None
+        features = detector.extractor.extract(pyramid(working), image.shape[::-1], None)
+        if detector.network:
+            tokens = detector.network.tokens(working)
+            patches, background = background.patches(tokens), background.including(tokens)
         words = store.map.vocabulary.words(features.descriptors)
-        store.add(Keyframe(Frame(first + n, n, n * 10**9), features, words=words), links, None)
+        frame = Frame(first + n, n, n * 10**9)
+        store.add(Keyframe(frame, features, words=words, patches=patches), links, None)
         links = {first + n: 0.2}

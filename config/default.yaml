@@ -87,6 +87,15 @@
     # Horizontal bands, so that road meets road and sky meets sky. From 1 to 16.
     colour_bands: 4
 
+    # ---- Network ----
+
+    # A network that also finds loops at night and in other seasons: a name on the Hugging Face
+    # hub, such as facebook/dinov2-small, or a folder that holds the model. Empty is off.
+    deep_model: ""
+
+    # The ONNX Runtime execution provider that runs the network, such as cpu or cuda.
+    deep_provider: "cpu"
+
     # ---- Pose ----
 
     # Scale of 16-bit depth images. Floats are always metres. From 1 to 100000.

@@ -18,10 +18,12 @@ from .maps.pictures import small_picture
 from .maps.selection import Lookup, select
 from .maps.sessions import Label, Session, Sessions
 from .maps.store import MapStatus, MapStore
+from .network.model import Network
 from .outcome import Outcome, Refusal
 from .recognition.candidates import retrieve
 from .recognition.confidence import load_weights
 from .recognition.decision import Decision, decide
+from .recognition.patch_verification import load_patch_weights, verify_patches, with_patches
 from .recognition.state import State
 from .recognition.verification import verify
 
@@ -36,9 +38,11 @@ class LoopDetector:
         self.config = config = config or Config()
         for camera in config.cameras:  # so that a bad mask is refused before a map is made
             read_mask(config, camera)
-        self.store = MapStore(config)
+        model = config.deep_model, config.deep_provider
+        self.network = Network(*model) if config.deep_model else None
+        self.store = MapStore(config, self.network.identity if self.network else None)
         self.extractor = make_extractor(config, self.store.settings.pattern)
-        self.weights = load_weights()
+        self.weights, self.patch_weights = load_weights(), load_patch_weights()
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
         self._sessions = Sessions(self.store.begin_session, State.after)
         self._warned: set[str] = set()
@@ -80,7 +84,7 @@ class LoopDetector:
         query = Keyframe.of(frame, seen, sensors, clock.time_ns, odometer)
         self.on_stage("features")
 
-        recognised = self._recognise(query, state, front_end, seen.moved)
+        recognised = self._recognise(query, state, front_end, seen)
         self._warn("Loops have a weaker pose or none: %s", sensors.fault)
         session.advance(camera, clock, odometer)
         return self._commit(session, *recognised, (image, sensors))
@@ -95,16 +99,26 @@ class LoopDetector:
         )
 
     def _recognise(
-        self, query: Keyframe, state: State, front_end: FrontEnd | None = None, moved: bool = True
+        self,
+        query: Keyframe,
+        state: State,
+        front_end: FrontEnd | None = None,
+        seen: FrameFeatures | None = None,
     ) -> tuple[Lookup, Decision, State]:
         """Retrieve, verify and decide. This changes nothing."""
         lookup = Lookup(query, self.store.map, self.config)
-        state = state.seeing(lookup, front_end, moved)
+        state = state.seeing(lookup, front_end, seen is None or seen.moved)
         lookup.query = replace(lookup.query, image_pose=state.recent.image_pose(query.frame.camera))
         proposals = retrieve(lookup, state) if lookup.searchable else []
         self.on_stage("retrieval")
         verified = verify(proposals, lookup, state, self.weights)
         self.on_stage("verification")
+        if self.network and seen and lookup.searchable:
+            lookup.query, state = with_patches(self.network, seen, lookup, state)
+        if lookup.query.patches:
+            by_patches, state = verify_patches(lookup, state, self.patch_weights)
+            verified = verified + by_patches
+            self.on_stage("network")
         decision = decide(lookup.query, verified, state, len(lookup.map), self.config, self.weights)
         self.on_stage("pose")
         return lookup, decision, state

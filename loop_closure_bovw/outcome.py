@@ -57,6 +57,11 @@ class Candidate:
     # (M, 4) float32: x and y of each inlier in the query image, then in the matched one
     points: np.ndarray = field(compare=False, repr=False)
 
+    @property
+    def recogniser(self) -> str:
+        """Which found it: "corners" or "network"."""
+        return self.evidence.recogniser
+
 
 @dataclass(frozen=True, slots=True)
 class Loop:
@@ -75,6 +80,11 @@ class Loop:
     @property
     def inliers(self) -> int:
         return self.evidence.inliers
+
+    @property
+    def recogniser(self) -> str:
+        """Which found it: "corners" or "network"."""
+        return self.evidence.recogniser
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,8 @@ from .geometry.camera import Camera
 from .geometry.equations import triangulate
 from .geometry.pose import transform
 from .geometry.solvers import Sightings, metric_pose, monocular_pose, refined_direction
+from .network.matching import match_patches
+from .network.patches import BITS, Background
 
 
 def warm_up(config: Config) -> None:
@@ -27,6 +29,9 @@ def warm_up(config: Config) -> None:
     ]
     for second, image in enumerate([*images, images[0]]):
         detector.process(image, 10 * second * 10**9)
+    if config.deep_model:
+        patches = Background().patches(rng.random((4, 4, BITS), np.float32))
+        match_patches(patches, patches)
     working_image(np.zeros((720, 1280, 3), np.uint8))
     rays = Camera((160, 120), (100, 100, 80, 60)).rays(rng.uniform(0, 120, (20, 2)))
     seen = Sightings(rays, rays, np.full(len(rays), 1e-3))

@@ -5,3 +5,4 @@ float64 confidence
 float64 similarity
 uint32 matches
 uint32 inliers
+string recogniser  # "corners" or "network"

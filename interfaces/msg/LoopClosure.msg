@@ -23,3 +23,4 @@ float64 similarity  # the inverted file's score
 uint32 matches
 uint32 inliers
 string model        # "homography" or "epipolar"
+string recogniser   # "corners", or "network", whose matches and inliers are patches

@@ -11,12 +11,14 @@ from .declare import parameters_of
 from .detection import DetectionConfig
 from .graph import GraphConfig
 from .maps import MapConfig
+from .network import NetworkConfig
 from .node import InputConfig, NodeConfig
 from .pose import PoseConfig
 
 SECTIONS = (
     DetectionConfig,
     ColourConfig,
+    NetworkConfig,
     PoseConfig,
     MapConfig,
     GraphConfig,
@@ -27,7 +29,14 @@ SECTIONS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Config(
-    NodeConfig, InputConfig, GraphConfig, MapConfig, PoseConfig, ColourConfig, DetectionConfig
+    NodeConfig,
+    InputConfig,
+    GraphConfig,
+    MapConfig,
+    PoseConfig,
+    NetworkConfig,
+    ColourConfig,
+    DetectionConfig,
 ):
     """The settings of the library, the command and the node. Checked when made."""
 

@@ -25,7 +25,7 @@ MAX_ASPECT = 12
 # All that the features of a frame depend on, besides the images.
 FRONT_END_PARAMETERS = (
     *("features", "max_features", "descriptor_file", "learn_mask", "mask_file", "use_colour"),
-    *("colour_brightness_bins", "colour_chroma_bins", "colour_bands"),
+    *("colour_brightness_bins", "colour_chroma_bins", "colour_bands", "deep_model"),
 )
 
 
@@ -36,6 +36,9 @@ class FrameFeatures:
     features: Features
     moved: bool  # since the last frame of this camera for which it was true
     colour: np.ndarray | None = None  # see features.colour
+    # For the network, which looks at only some frames: the working image, and 255 where it may
+    image: np.ndarray | None = None
+    allowed: np.ndarray | None = None
 
 
 def make_extractor(config: Config, pattern: Pattern | None = None) -> Extractor:
@@ -88,7 +91,8 @@ class FrontEnd:
         allowed = np.zeros((1, 1), np.uint8) if is_noise(levels[LEVEL]) else self._allowed(motion)
         features = self._extractor.extract(levels, image.shape[1::-1], allowed)
         colour = colour_signature(image, config.colour_bins) if config.use_colour else None
-        return FrameFeatures(features, motion is not self._motion, colour), after
+        for_network = (levels[0], allowed) if config.deep_model else (None, None)
+        return FrameFeatures(features, motion is not self._motion, colour, *for_network), after
 
     def extract(self, image: np.ndarray, time_ns: int) -> FrameFeatures:
         """Look at the next image, and learn from it."""

@@ -1,6 +1,7 @@
 """What geometry says about two views: how many matches hold, and what speaks against them."""
 
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,6 +29,8 @@ Views = tuple[Features, Features]  # the query and the keyframe
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    recogniser: ClassVar[str] = "corners"
+
     matches: int = 0  # that passed the ratio test, cross-check and their neighbours
     inliers: int = 0  # of RANSAC, close ones counted once
     model: str = "none"

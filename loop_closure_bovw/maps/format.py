@@ -15,6 +15,7 @@ from ..errors import BovwError
 from ..features.features import Features
 from ..features.pattern import Pattern, load_pattern
 from ..geometry.camera import Camera
+from ..network.patches import Patches
 from ..retrieval.vocabulary import BRANCHES, descriptor_type
 from .covisibility import Links
 from .keyframe import Frame, Keyframe
@@ -69,6 +70,7 @@ KEYFRAME = {
     "body_T_camera": POSE,
     "colour": array(np.uint32, -1, 2),
     "words": array(np.uint32, -1),
+    "patches": Column(Patches.to_bytes, Patches.from_bytes),
 }
 RANGES = {
     "ranges": array(np.float16, -1, 2),

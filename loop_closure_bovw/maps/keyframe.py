@@ -8,6 +8,7 @@ from ..features.features import Features
 from ..features.front_end import FrameFeatures
 from ..geometry.camera import Camera
 from ..geometry.sensors import Sensors
+from ..network.patches import Patches
 from .odometer import Odometer
 
 IDS_PER_SESSION = 10**9
@@ -49,6 +50,7 @@ class Keyframe:
     turned: float = 0.0  # radians of odometry in this session
     image_pose: np.ndarray | None = None  # (5,) float64, see recognition.recent.Way.pose
     picture: bytes | None = None  # a small JPEG, with `store_pictures`
+    patches: Patches | None = None  # the network's; in a map, without descriptors
 
     @classmethod
     def of(

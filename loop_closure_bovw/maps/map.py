@@ -14,6 +14,7 @@ from ..features.features import Features
 from ..features.front_end import max_descriptors
 from ..retrieval.colour_index import ColourIndex
 from ..retrieval.inverted_file import POSTINGS_PER_SPLIT, WORD_SIZE, InvertedFile
+from ..retrieval.patch_index import PatchIndex
 from ..retrieval.retriever import Retriever, WordIndex
 from ..retrieval.vocabulary import BRANCHES, Vocabulary
 from .covisibility import Covisibility, Links, Redundancy
@@ -23,6 +24,7 @@ MIN_KEYFRAMES = 8
 VISIT_KEYFRAMES = 12
 # From benchmarks/scale.py; a posting includes its share of lists and tree, a corner its range.
 _BYTES_PER_BINARY, _BYTES_PER_SIFT, _BYTES_PER_CORNER, _BYTES_PER_KEYFRAME = 44, 155, 14, 2500
+_BYTES_OF_PATCHES, _BYTES_OF_PICTURE = 11_500, 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,8 @@ def keyframe_bytes(config: Config) -> int:
     """Memory for one keyframe, everything counted."""
     posting = _BYTES_PER_SIFT if config.features == "sift" else _BYTES_PER_BINARY
     corners = config.max_features * _BYTES_PER_CORNER
-    return max_descriptors(config) * posting + corners + _BYTES_PER_KEYFRAME
+    extras = _BYTES_OF_PATCHES * bool(config.deep_model) + _BYTES_OF_PICTURE * config.store_pictures
+    return max_descriptors(config) * posting + corners + _BYTES_PER_KEYFRAME + extras
 
 
 class Map:
@@ -74,8 +77,9 @@ class Map:
         self.keyframes: dict[int, Keyframe] = {}  # by id, oldest first
         self.links = Covisibility()
         self.words, self.colours = WordIndex(index, self.capacity), ColourIndex()
+        self.patches = PatchIndex(self.capacity)
         self.forgotten_count = self.next_age = 0
-        self._retrievers: list[Retriever] = [self.words, self.colours]
+        self._retrievers: list[Retriever] = [self.words, self.colours, self.patches]
         self._stride, self._redundancy = stride, Redundancy()
         self._ages: dict[int, int] = {}  # by id
         self._by_age: list[int] = []
@@ -92,7 +96,9 @@ class Map:
         """A keyframe with its descriptors, if the map has it."""
         if number is None or number not in self.keyframes:
             return None
-        return replace(self.keyframes[number], features=self.features(number))
+        keyframe = self.keyframes[number]
+        patches = self.patches.of(keyframe)
+        return replace(keyframe, features=self.features(number), patches=patches)
 
     def age(self, keyframe_id: int) -> int:
         """Lower for a keyframe that the map got earlier."""
@@ -103,6 +109,12 @@ class Map:
         session = keyframe_id // IDS_PER_SESSION
         rank = bisect.bisect(self._by_session.get(session, ()), keyframe_id)
         return Visit(self._ages.get(keyframe_id, -1), session, rank)
+
+    def along(self, keyframe_id: int, back: int, forth: int) -> list[int]:
+        """A keyframe, and so many that its session stored before and after it."""
+        _, session, rank = self.visit(keyframe_id)
+        stored = self._by_session.get(session, [])
+        return stored[max(rank - 1 - back, 0) : rank + forth]
 
     def since(self, keyframe_id: int) -> list[int]:
         """Up to three keyframes from the way between this one and now."""
@@ -126,9 +138,9 @@ class Map:
         return Change(keyframe, lost, {n: dict(self.links[n]) for n in touched})
 
     def update(self, keyframe: Keyframe) -> None:
-        """Put a record in the place of the one with its id. The features stay as they are."""
-        features = self.keyframes[keyframe.id].features
-        self.keyframes[keyframe.id] = replace(keyframe, features=features)
+        """Put a record in the place of the one with its id. Features and patches stay."""
+        old = self.keyframes[keyframe.id]
+        self.keyframes[keyframe.id] = replace(keyframe, features=old.features, patches=old.patches)
 
     def restore(self, stored: Iterable[tuple[Keyframe, Links]]) -> None:
         """Fill an empty map with keyframes that have the words they once had, oldest first.
@@ -150,8 +162,10 @@ class Map:
     def _enter(self, keyframe: Keyframe) -> None:
         for retriever in self._retrievers:
             retriever.add(keyframe)
-        bare = keyframe.features.described(self.vocabulary.centres[:0])
-        self.keyframes[keyframe.id] = replace(keyframe, features=bare, words=None)
+        none = self.vocabulary.centres[:0]
+        bare, patches = keyframe.features.described(none), keyframe.patches
+        patches = patches.described(none) if patches else None
+        self.keyframes[keyframe.id] = replace(keyframe, features=bare, words=None, patches=patches)
         self._ages[keyframe.id], self.next_age = self.next_age, self.next_age + 1
         self._by_age.append(keyframe.id)
         bisect.insort(self._by_session[keyframe.frame.session], keyframe.id)

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..config import Config
 from ..errors import BovwError
+from ..network.patches import Identity
 from . import writer
 from .content import Content
 from .covisibility import Links
@@ -37,7 +38,7 @@ class MapStore:
     One thread at a time may change it. Any other may call `save_copy` meanwhile.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, network: Identity | None = None) -> None:
         self.settings = Settings.of(config)
         self._config = config
         self._writer: writer.MapWriter | None = None
@@ -46,6 +47,7 @@ class MapStore:
             raise BovwError("localise_only needs a map_file")
         if path is None or not (path.exists() or config.localise_only):
             self._hold(Content(Map(config, self._starting_vocabulary())))
+            self._record_network(network)
             if path is None:
                 return
             self.save_copy(path.resolve())
@@ -57,10 +59,12 @@ class MapStore:
             with read_map(path) as file:
                 self._load(file)
                 outdated = file.outdated
+            self._require_network(network)
             if self._writer:
                 if outdated:
                     self._writer.upgrade(self.settings)
                 self._writer.start(self._content)
+            self._record_network(network)
         except BaseException:
             self.close()
             raise
@@ -139,6 +143,18 @@ class MapStore:
     def _hold(self, content: Content) -> None:
         self._content, self.map = content, content.map
 
+    def _require_network(self, network: Identity | None) -> None:
+        notes = self.records.notes
+        if network and notes.get("deep_fingerprint", network.fingerprint) != network.fingerprint:
+            raise BovwError(
+                f"{self._config.map_file} was made with deep_model {notes.get('deep_model')}, and "
+                f"{network.name} has other weights. Use that model, or leave deep_model empty."
+            )
+
+    def _record_network(self, network: Identity | None) -> None:
+        if network and "deep_fingerprint" not in self.records.notes:
+            self.record(notes={"deep_model": network.name, "deep_fingerprint": network.fingerprint})
+
     def _adopt_settings(self, file: MapReader) -> None:
         """A file brings its own descriptor, so that it outlives a change of the shipped one."""
         file.settings.require(self.settings, file.path, bool(self._config.descriptor_file))
@@ -155,9 +171,12 @@ class MapStore:
 
     def _load(self, file: MapReader) -> None:
         self._adopt_settings(file)
-        known = Map(self._config, file.splits())
+        # The keyframes' patches take memory even if the network is now off.
+        model = self._config.deep_model or file.records.notes.get("deep_model", "")
+        config = self._config.updated({"deep_model": model})
+        known = Map(config, file.splits())
         if file.keyframe_count > known.capacity:
-            needed = math.ceil(file.keyframe_count * keyframe_bytes(self._config) / 1e6)
+            needed = math.ceil(file.keyframe_count * keyframe_bytes(config) / 1e6)
             raise BovwError(f"{file.path} needs memory_limit_megabytes of at least {needed}")
         known.restore(file.keyframes())
         used = {keyframe.frame.session for keyframe in known.keyframes.values()}

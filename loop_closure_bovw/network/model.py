@@ -1,12 +1,13 @@
 """The network in ONNX Runtime. Its packages are imported only when one is made."""
 
+from pathlib import Path
 from types import ModuleType
 
 import cv2
 import numpy as np
 
 from ..errors import BovwError
-from .patches import PATCH, grid_of
+from .patches import PATCH, Identity, grid_of
 
 _SUFFIX = "ExecutionProvider"
 
@@ -34,7 +35,9 @@ class Network:
             raise BovwError(
                 f"deep_provider {provider} is installed but did not start. Check its drivers."
             )
-        self.name, self.fingerprint = name, model.fingerprint
+        # A map must not carry a path of this machine.
+        shown = Path(name).expanduser().resolve().name if Path(name).expanduser().exists() else name
+        self.identity = Identity(shown, model.fingerprint)
         self._trained_positions = model.positions
         self._positions: dict[tuple[int, int], np.ndarray] = {}
 

@@ -14,6 +14,13 @@ MEAN_RATE = 0.06  # per view; from 0.015 to 0.1, true and false pairs are about 
 _HEADER = struct.Struct("<3H")  # columns, rows, patches
 
 
+class Identity(NamedTuple):
+    """Of the network that patches are from. Patches match where the fingerprints are equal."""
+
+    name: str
+    fingerprint: str
+
+
 def grid_of(width: int, height: int) -> tuple[int, int]:
     """Columns and rows of nearly square patches, for an image of any shape."""
     short = round(math.sqrt(MAX_PATCHES * min(width, height) / max(width, height)))
@@ -31,6 +38,10 @@ class Patches:
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    def described(self, descriptors: np.ndarray) -> "Patches":
+        """The same patches with these descriptors."""
+        return Patches(self.grid, self.cells, descriptors, self.appearance)
 
     @property
     def places(self) -> np.ndarray:

@@ -149,26 +149,31 @@ def _save(file: BinaryIO, stamp_ns: int, view: FrameFeatures | None) -> None:
     arrays, about = [], None
     if view:
         f = view.features
-        arrays = [f.points, f.levels, f.angles, f.descriptors] + (
-            [] if view.colour is None else [view.colour]
-        )
+        arrays = [
+            f.points,
+            f.levels,
+            f.angles,
+            f.descriptors,
+            view.colour,
+            view.image,
+            view.allowed,
+        ]
         about = f.upright_count, f.image_size, f.pixel_size, view.moved
-    file.write(
-        json.dumps([stamp_ns, about, [(a.dtype.str, a.shape) for a in arrays]]).encode() + b"\n"
-    )
-    file.writelines(array.tobytes() for array in arrays)
+    layouts = [None if a is None else (a.dtype.str, a.shape) for a in arrays]
+    file.write(json.dumps([stamp_ns, about, layouts]).encode() + b"\n")
+    file.writelines(array.tobytes() for array in arrays if array is not None)
 
 
 def _load(file: BinaryIO) -> tuple[int, FrameFeatures | None]:
     stamp_ns, about, layouts = json.loads(file.readline())
     if about is None:
         return stamp_ns, None
-    points, levels, angles, descriptors, *colour = (
-        np.frombuffer(
-            bytearray(file.read(np.dtype(kind).itemsize * int(np.prod(shape)))), kind
-        ).reshape(shape)
-        for kind, shape in layouts
-    )
+
+    def array(kind: str, shape: list[int]) -> np.ndarray:
+        size = np.dtype(kind).itemsize * int(np.prod(shape))
+        return np.frombuffer(bytearray(file.read(size)), kind).reshape(shape)
+
+    points, levels, angles, descriptors, *rest = (layout and array(*layout) for layout in layouts)
     upright, (width, height), pixel_size, moved = about
     features = Features(points, levels, angles, descriptors, upright, (width, height), pixel_size)
-    return stamp_ns, FrameFeatures(features, moved, *colour)
+    return stamp_ns, FrameFeatures(features, moved, *rest)

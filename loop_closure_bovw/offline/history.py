@@ -12,6 +12,7 @@ import numpy as np
 
 from ..maps.keyframe import IDS_PER_SESSION, Frame
 from ..maps.pictures import few_lines
+from ..network.evidence import PatchEvidence
 from ..outcome import Outcome
 from ..retrieval.retriever import Scores
 
@@ -38,6 +39,7 @@ class History:
         self.parameters: dict[str, str] = {}  # that governs each of them
         self.seconds: Counter[str] = Counter()
         self.pose_kinds: Counter[str] = Counter()
+        self.recognisers: Counter[str] = Counter()  # loops that each has found
         self.published = 0
         self.pairs: list[Pair] = []
         self.keyframe_counts: list[int] = []
@@ -69,6 +71,7 @@ class History:
             self.parameters[refusal.stage] = refusal.parameter
         if loop:
             self.pose_kinds[loop.pose.kind] += 1
+            self.recognisers[loop.recogniser] += 1
             self.published += loop.published
         near = any(candidate.confidence >= NEAR_MISS for candidate in outcome.candidates)
         return ((loop is not None or near) and self._add_pair(outcome)) or outcome.stored
@@ -87,7 +90,7 @@ class History:
 
     def _add_pair(self, outcome: Outcome) -> bool:
         loop = outcome.loop
-        best = next(c for c in outcome.candidates if not loop or c.match == loop.match)
+        best = next(c for c in outcome.candidates if not loop or c.evidence is loop.evidence)
         evidence, kind = best.evidence, int(loop is not None)
         measured = best.confidence, best.similarity, evidence.rarity, evidence.area
         ends: tuple[Frame, Frame] = outcome.frame, best.match
@@ -96,7 +99,14 @@ class History:
             *(evidence.matches, evidence.inliers, evidence.model),
             *(float(f"{value:.3g}") for value in measured),
             loop.pose.kind if loop else outcome.refusal and outcome.refusal.stage,
+            best.recogniser,
         ]
+        if isinstance(evidence, PatchEvidence):
+            facts += [
+                round(evidence.support / evidence.rival, 2),
+                round(evidence.change, 3),
+                evidence.run,
+            ]
         pairs = self._kinds[kind]
         pictured = len(pairs) % self._steps[kind] == 0
         points = few_lines(best.points).copy() if pictured else None

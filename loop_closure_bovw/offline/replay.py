@@ -149,6 +149,7 @@ def _summary(
         "loops": history.stages[""],
         "published_loops": history.published,
         "pose_kinds": dict(history.pose_kinds),
+        "recognisers": dict(history.recognisers),
         "refused": {stage: history.stages[stage] for stage in STAGES if history.stages[stage]},
         "milliseconds_per_frame": {k: round(s * per_frame, 3) for k, s in history.seconds.items()},
     }

@@ -10,16 +10,18 @@ from ..geometry.evidence import Evidence
 from ..geometry.pose import Pose
 from ..geometry.relative_pose import in_chosen_frame, relative_pose
 from ..maps.keyframe import Keyframe
+from ..network.evidence import PatchEvidence
 from ..outcome import Candidate, Loop, Refusal
 from .confidence import Weights, against_all, probability, weighed
 from .drift import drift_refusal
 from .revisit import Revisit
-from .state import State
+from .state import State, Track
 from .verification import Verified
 
 SURE = 0.5  # confidence from which the map follows a loop, whatever `min_confidence` is
 OLDER_VISIT = 0.5  # of the most inliers; an older visit with this many corrects more drift
 OVERRULING_VIEWS = 10  # of one revisit, each convincing on its own, which outweigh odometry
+NO_POSE = "only the network recognised the place, and its patches are too coarse for a pose"
 
 
 class Decision(NamedTuple):
@@ -57,13 +59,12 @@ def decide(
     for candidate, chosen in _by_preference(judged, min(config.min_confidence, SURE)):
         match, sure = chosen.keyframe, candidate.confidence >= SURE
         wanted = candidate.confidence >= config.min_confidence
-        pose = relative_pose(query, match, chosen.evidence, track.agreement, track.passed, config)
+        pose = _pose(query, chosen, track, config)
         dispute = drift_refusal(query, match, pose, chosen.evidence.motion[2], config)
         final = dispute is not None and dispute.parameter == "max_drift_fraction"
         if sure and not final and decision.revisited is None:
             decision = decision._replace(revisited=chosen)
-        long = match.id in track.revisit.near and track.revisit.convinced >= OVERRULING_VIEWS
-        if dispute and (final or not long):
+        if dispute and (final or _run(chosen, track.revisit) < OVERRULING_VIEWS):
             decision = decision._replace(refusal=dispute) if wanted else decision
             continue
         if sure and decision.place is None:
@@ -89,8 +90,11 @@ def _candidate(
     query: Keyframe, verified: Verified, revisit: Revisit, config: Config, weights: Weights
 ) -> Candidate:
     match, _, similarity, evidence, odds = verified
-    ends = [k.features.points.take(evidence.pairs[:, n], 0) for n, k in enumerate((query, match))]
     refusal = _unproven(evidence, config)
+    if isinstance(evidence, PatchEvidence):  # its odds include the revisit that it follows
+        confidence = 0.0 if refusal else probability(odds)
+        return Candidate(match.frame, similarity, evidence, confidence, refusal, evidence.points)
+    ends = [k.features.points.take(evidence.pairs[:, n], 0) for n, k in enumerate((query, match))]
     if not refusal and (terms := revisit.terms(query, match, evidence, weights)):
         odds = max(odds, against_all(weighed(own, terms) for own in weights["along"].values()))
     confidence = 0.0 if refusal else probability(odds)
@@ -102,7 +106,8 @@ def _unproven(evidence: Evidence, config: Config) -> Refusal | None:
         what = "Only {} of the strongest corners match at a ratio of {}, as chance would have it."
         return Refusal.by(config, "match_ratio", what, evidence.matches)
     if evidence.matches < config.min_inliers:
-        what = "Only {} corners match; a loop needs {}."
+        kind = "patches" if isinstance(evidence, PatchEvidence) else "corners"
+        what = f"Only {{}} {kind} match; a loop needs {{}}."
         return Refusal.by(config, "min_inliers", what, evidence.matches, "matching")
     if evidence.inliers < config.min_inliers:
         what = "Only {} matches fit one geometry; a loop needs {}."
@@ -118,9 +123,10 @@ def _unproven(evidence: Evidence, config: Config) -> Refusal | None:
 def _by_preference(judged: list[_Judged], least: float) -> list[_Judged]:
     """The sure ones first, the nearest of those, and before all an older visit that will do."""
 
-    def merit(judged: _Judged) -> tuple[bool, float]:
+    def merit(judged: _Judged) -> tuple[bool, bool, float]:
         confidence, inliers = judged.candidate.confidence, judged.candidate.evidence.inliers
-        return confidence >= SURE, confidence / (1 - confidence) * inliers**2
+        by_corners = judged.candidate.recogniser == "corners"  # which give the better pose
+        return confidence >= SURE, by_corners, confidence / (1 - confidence) * inliers**2
 
     passed = [j for j in judged if not j.candidate.refusal and j.candidate.confidence >= least]
     passed.sort(key=merit, reverse=True)
@@ -128,9 +134,25 @@ def _by_preference(judged: list[_Judged], least: float) -> list[_Judged]:
         first = passed[0].verified
         older = other.visit.age < first.visit.age and not other.visit.near(first.visit)
         enough = other.evidence.inliers >= OLDER_VISIT * first.evidence.inliers
-        if older and enough and candidate.confidence >= SURE:
+        alike = other.evidence.recogniser == first.evidence.recogniser
+        if older and enough and alike and candidate.confidence >= SURE:
             passed.insert(0, passed.pop(position))
     return passed
+
+
+def _pose(query: Keyframe, verified: Verified, track: Track, config: Config) -> Pose:
+    match, evidence = verified.keyframe, verified.evidence
+    corners = evidence.corners if isinstance(evidence, PatchEvidence) else evidence
+    if corners is None:
+        return Pose(reason=NO_POSE)
+    return relative_pose(query, match, corners, track.agreement, track.passed, config)
+
+
+def _run(verified: Verified, revisit: Revisit) -> int:
+    """The views of one revisit that have led to this candidate."""
+    if isinstance(verified.evidence, PatchEvidence):
+        return verified.evidence.run
+    return revisit.convinced if verified.keyframe.id in revisit.near else 0
 
 
 def _loop(

@@ -8,6 +8,8 @@ from ..geometry.agreement import passing
 from ..maps.keyframe import Keyframe
 from ..maps.map import Map
 from ..maps.selection import Lookup
+from ..network.patches import Background
+from .patch_revisit import PatchRevisit
 from .recent import RecentPast
 from .revisit import Revisit
 
@@ -26,6 +28,9 @@ class Track(NamedTuple):
     passed: tuple[Keyframe, ...] = ()  # frames of the way just driven; see geometry.agreement
     moved_since_reference: bool = True
     moved_since_published: bool = True
+    background: Background = Background()
+    patch_revisit: PatchRevisit = PatchRevisit()
+    patches_ns: int | None = None  # when the network last looked
 
 
 class State(NamedTuple):
@@ -58,7 +63,7 @@ class State(NamedTuple):
         """After the decision on a query, which a keyframe covers or which may be a `new` view."""
         state, track = self, self.track(query.frame.camera)
         revisit = track.revisit
-        if at := decision.revisited:
+        if (at := decision.revisited) and at.evidence.recogniser == "corners":
             revisit = revisit.following(query, at.keyframe, at.evidence, at.log_odds, known)
         published = decision.loop is not None and decision.loop.published
         track = track._replace(

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..errors import BovwError
 from .postings import COUNT, KEYFRAMES, Postings
-from .scoring import ExactScores, weighted_votes
+from .scoring import SIGMA, ExactScores, vote_weights, weighted_votes
 from .vocabulary import Vocabulary
 
 WORD_SIZE = 224  # postings at which a word splits
@@ -26,12 +26,14 @@ class InvertedFile:
         stride: int,
         scoring: str = "weighted",
         word_size: int | None = WORD_SIZE,
+        vote_sigma: float = SIGMA,
     ) -> None:
         """`stride` is the most descriptors of a keyframe. Without `word_size`, no word splits."""
         self.vocabulary = vocabulary
         self.keyframe_count = 0
         self._stride, self._scoring, self._word_size = stride, scoring, word_size
         self._hopeless = STOP_WORD_SIZE + stride
+        self._weights = vote_weights(vote_sigma)
         self._sizes = np.zeros(slots, np.int64)
         self._totals = np.zeros(slots)
         self._postings = Postings(len(vocabulary.centres), slots, stride, vocabulary.centres)
@@ -90,7 +92,8 @@ class InvertedFile:
         idf = 1 - np.log(np.maximum(self._postings.table.take(words, 0)[:, KEYFRAMES], 1.0)) / most
         lists = self._postings.blocks(words, STOP_WORD_SIZE)
         cells = self._postings.descriptors, self._postings.owners, self._stride
-        slots = weighted_votes(descriptors, idf, *lists, *cells, self.vocabulary.l1, self._totals)
+        scale = self.vocabulary.l1, self._weights
+        slots = weighted_votes(descriptors, idf, *lists, *cells, *scale, self._totals)
         scores = self._totals[slots] / np.sqrt(self._sizes[slots] * len(words))
         self._totals[slots] = 0
         return slots, scores

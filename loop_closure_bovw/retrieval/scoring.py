@@ -6,14 +6,17 @@ The weight of word i in keyframe d is t_id = (n_id / n_d) * log(N / n_i).
 import numpy as np
 
 from ..kernels.compiling import kernel, prefetch
-from ..kernels.distance import MAX_DISTANCE, distance
+from ..kernels.distance import distance
 from .postings import BLOCK
 
 SIGMA = 24.0  # bits; how fast a vote fades with descriptor distance
-NEAR = 64  # bits; a vote from further away would weigh under 3%
-_VOTE = np.exp(-0.5 * (np.arange(MAX_DISTANCE + 1) / SIGMA) ** 2)
 _AHEAD = 12  # blocks that are being loaded while one is read
 _ROUNDING = 1e-8  # a squared norm below this is zero
+
+
+def vote_weights(sigma: float) -> np.ndarray:
+    """By distance in bits, as far as a vote weighs 3%."""
+    return np.exp(-0.5 * (np.arange(round(sigma * 8 / 3)) / sigma) ** 2)
 
 
 @kernel
@@ -26,6 +29,7 @@ def weighted_votes(
     owners: np.ndarray,
     stride: int,
     l1: bool,
+    weights: np.ndarray,
     totals: np.ndarray,
 ) -> np.ndarray:
     """Add each query descriptor's votes to `totals`; returns the slots that got any.
@@ -53,14 +57,14 @@ def weighted_votes(
                 distance(query, row, descriptors, first + 2, l1),
                 distance(query, row, descriptors, first + 3, l1),
             )
-            if min(gaps) < NEAR:
+            if min(gaps) < len(weights):
                 for entry, gap in enumerate(gaps):
                     near[np.uint64(found)] = (first + entry) << 16 | gap
-                    found += (gap < NEAR) & (entry < left)
+                    found += (gap < len(weights)) & (entry < left)
         held, total = 0, 0.0
         for at in range(found):
             slot = owners[np.uint64(near[at] >> 16)] // np.uint32(stride)
-            vote = _VOTE[near[at] & 0xFFFF]
+            vote = weights[near[at] & 0xFFFF]
             if held == 0 or slots[held - 1] != slot:
                 slots[held], votes[held] = slot, 0.0
                 held += 1

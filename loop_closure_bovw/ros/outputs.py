@@ -109,6 +109,7 @@ def _evidence(found: Any) -> dict[str, Any]:
         "match": _frame(found.match),
         "confidence": found.confidence,
         "similarity": found.similarity,
+        "recogniser": found.recogniser,
         **counts,
     }
 

@@ -47,7 +47,7 @@ def in_a_process(name, before="", **environment):
 from loop_closure_bovw import BovwError
 from loop_closure_bovw.network.model import Network
 try:
-    print(Network({name!r}).fingerprint)
+    print(Network({name!r}).identity.fingerprint)
 except BovwError as error:
     print(error)
 """
@@ -69,17 +69,17 @@ def test_the_graph_gives_what_transformers_gives(model):
 
 
 @pytest.mark.parametrize("shape", [(64, 64), (64, 768), (768, 64), (376, 1241)])
-def test_any_shape_of_image_gives_about_as_many_tokens(network, shape):
-    tokens = network.tokens(np.zeros(shape, np.uint8))
+def test_any_shape_of_image_gives_about_as_many_tokens(model, shape):
+    tokens = Network(model).tokens(np.zeros(shape, np.uint8))
     assert 240 <= tokens.shape[0] * tokens.shape[1] <= 256
     assert np.isfinite(tokens).all()
 
 
 def test_a_cached_model_starts_without_the_hub_and_equals_the_folder(model_folder, tmp_path):
-    by_name = Network("facebook/dinov2-small").fingerprint
+    by_name = Network("facebook/dinov2-small").identity.fingerprint
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
     assert in_a_process("facebook/dinov2-small", **offline) == [by_name]
-    assert Network(str(model_folder)).fingerprint == by_name
+    assert Network(str(model_folder)).identity.fingerprint == by_name
 
 
 def test_a_damaged_cache_is_made_again(model_folder, tmp_path, caplog):

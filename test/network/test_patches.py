@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loop_closure_bovw.network.evidence import fit_patches
+from loop_closure_bovw.network.matching import REACH, match_patches
 from loop_closure_bovw.network.patches import BITS, MAX_PATCHES, Background, Patches, grid_of
 
 
@@ -59,3 +61,31 @@ def test_the_background_starts_again_for_another_shape_of_image():
     wide = tokens_of(2, (28, 9))
     assert bits_apart(background.patches(wide), Background().patches(wide)) == 0
     assert background.including(wide).views == 1
+
+
+@given(st.integers(0, 99), st.integers(-3, 3), st.floats(0.3, 1))
+def test_matching_agrees_with_plain_numpy(seed, shift, share):
+    scene, allowed = tokens_of(seed), np.random.default_rng(seed).random((14, 18)) < share
+    query = Background().patches(np.roll(scene, shift, 1) + 3 * tokens_of(seed + 100), allowed)
+    other = Background().patches(scene[:, :16])
+    different = (query.descriptors[:, None] ^ other.descriptors).view(np.uint8)
+    gaps = np.unpackbits(different, axis=2).sum(axis=2)
+    pairs = np.array([(i, j) for i, j in enumerate(gaps.argmin(1)) if gaps[:, j].argmin() == i])
+    here = query.places[pairs[:, 0]]
+    moved = other.places[pairs[:, 1]] - here
+    near, alike = (np.abs(a[:, None] - a).max(axis=2) for a in (here, moved))
+    found = match_patches(query, other)
+    assert np.array_equal(found.pairs, pairs)
+    assert np.array_equal(found.distances, gaps[tuple(pairs.T)])
+    agreeing = ((near <= REACH) & (alike <= 1)).sum(axis=1) - 1
+    assert found.agreement == pytest.approx(agreeing / len(query))
+
+
+def test_a_reflection_does_not_pass_ransac():
+    views = [Background().patches(t) for t in (tokens_of(0), tokens_of(0), tokens_of(0)[:, ::-1])]
+    same, mirrored = (
+        fit_patches((views[0], other), ((320, 240),) * 2, match_patches(views[0], other), 1)
+        for other in views[1:]
+    )
+    assert (same.inliers, same.area, same.change) == (252, 1, 0)
+    assert mirrored.inliers == 0

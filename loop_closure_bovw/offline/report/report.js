@@ -19,7 +19,8 @@ const STAGES = {
   odometry: "Odometry contradicts it",
 };
 const FIELDS = ["query", "match", "loop", "querySession", "queryFrame", "matchSession", "matchFrame",
-  "matches", "inliers", "model", "confidence", "similarity", "rarity", "area", "result"];
+  "matches", "inliers", "model", "confidence", "similarity", "rarity", "area", "result",
+  "recogniser", "margin", "change", "run"];
 const falseQueries = new Set(truth?.false), missedQueries = new Set(truth?.missed);
 const pairs = run.pairs.map((row) => {
   const pair = Object.fromEntries(FIELDS.map((name, n) => [name, row[n]]));
@@ -115,6 +116,7 @@ function showSummary() {
   fillTiles("facts", [
     [count(summary.published_loops), "loops published"],
     [count(summary.pose_kinds.metric ?? 0), "loops with a metric pose"],
+    ...(summary.recognisers.network ? [[count(summary.recognisers.network), "loops found by the network"]] : []),
     [count(summary.keyframes), "keyframes"],
     [count(summary.words), "words"],
     [`${total.toFixed(1)} ms`, "per frame"],
@@ -204,9 +206,10 @@ function showList() {
     return [element("button", [label], { onclick, ariaPressed: String(name === filter) }), " "];
   }));
   const listed = pairs.filter(filters[filter]), shown = listed.slice(first, first + PAGE);
-  const rows = fillTable("list", ["Frame", "Earlier frame", "Confidence", "Inliers", "Pose, or refused by"], shown.map((pair) => [
+  const rows = fillTable("list", ["Frame", "Earlier frame", "Confidence", "Inliers", "Pose, or refused by", "Recogniser"], shown.map((pair) => [
     frameName(pair.querySession, pair.queryFrame), frameName(pair.matchSession, pair.matchFrame),
     element("span", [pair.confidence.toFixed(2)], { className: pair.kind }), pair.inliers, pair.result,
+    pair.recogniser,
   ]));
   rows.forEach((row, n) => Object.assign(row, { onclick: () => choose(shown[n]), className: shown[n] === chosen ? "chosen" : "" }));
   $("page").textContent = listed.length ? `${count(first + 1)} to ${count(first + shown.length)} of ${count(listed.length)}` : "none";
@@ -225,8 +228,13 @@ async function choose(pair, scroll = false) {
   fillTable("evidence", null, [
     ["Confidence", `${pair.confidence} (min_confidence is ${run.minConfidence})`],
     [pair.loop ? "Pose" : "Refused", pair.loop ? pair.result : STAGES[pair.result]],
+    ["Recogniser", pair.recogniser === "network" ? "The network, whose matches are patches" : "Corners"],
     ["Inliers", `${pair.inliers} distinct, from ${pair.matches} matches (${pair.model})`],
-    ["Rarity", `${percent(pair.rarity)} of the inliers match nowhere else`],
+    ...(pair.recogniser === "network" ? [
+      ["Margin", `${pair.margin} times the support of other places`],
+      ["Change", `${pair.change} (under 0.06 in like light)`],
+      ["Run", `${counted(pair.run, "keyframe")} matched in order`],
+    ] : [["Rarity", `${percent(pair.rarity)} of the inliers match nowhere else`]]),
     ["Area", `The inliers span ${percent(pair.area)} of the image`],
     ["Similarity", `${pair.similarity}`],
   ]);
