@@ -15,6 +15,7 @@ from typing import NamedTuple
 import click
 import common
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from loop_closure_bovw import Config, LoopDetector, Outcome
 from loop_closure_bovw.geometry.pose import from_numbers, inverse, step_between
@@ -68,10 +69,19 @@ def rms(poses: np.ndarray, truth: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.sum((poses - truth)[:, :3, 3] ** 2, axis=1))))
 
 
+def aligned_rms(poses: np.ndarray, truth: np.ndarray) -> float:
+    """After the best rigid alignment, as the absolute trajectory error is usually given."""
+    ours, true = (p[:, :3, 3] - p[:, :3, 3].mean(axis=0) for p in (poses, truth))
+    return float(Rotation.align_vectors(true, ours)[1] / np.sqrt(len(ours)))
+
+
+MEASURES = "the final graph", "optimize", "the final graph, aligned", "optimize, aligned"
+
+
 class Errors(NamedTuple):
     live: list[float]  # at each frame with a loop, from when the first is in effect
-    final: float  # of the map's keyframes
-    optimized: float  # of `bovw optimize`
+    rms: list[float]  # as in MEASURES; the final graph's are of its keyframes
+    used: set[int]  # the queries of the loops that the final graph uses
 
 
 def corrected(run: Recorded, outcomes: Sequence[Outcome], source: LoopDetector) -> Errors:
@@ -94,8 +104,9 @@ def corrected(run: Recorded, outcomes: Sequence[Outcome], source: LoopDetector) 
         whole.write(Path(folder))
         optimized = solve(read_g2o(Path(folder, "graph.g2o")), final=True).poses
     rows = np.isin(graph.vertices["id"], list(blank.store.map.keyframes))
-    final = rms(graph.poses[rows], run.truth[graph.vertices["position"][rows]])
-    return Errors(live, final, rms(optimized, run.truth))
+    pairs = (graph.poses[rows], run.truth[graph.vertices["position"][rows]]), (optimized, run.truth)
+    errors = [measure(*pair) for measure in (rms, aligned_rms) for pair in pairs]
+    return Errors(live, errors, set(graph.loops["query"][graph.used].tolist()))
 
 
 def falsified(
@@ -140,23 +151,27 @@ def accuracy(folder: Path, trials: int) -> None:
     print(
         f"{folder.name}: live, relative to the first visit, median {np.median(clean.live):.3f} m "
         f"and worst {max(clean.live):.3f} m in {len(clean.live)} frames; RMS of odometry "
-        f"{rms(np.array(odometry), run.truth):.3f} m, the final graph {clean.final:.3f} m, "
-        f"optimize {clean.optimized:.3f} m"
+        f"{rms(np.array(odometry), run.truth):.3f} m, the final graph {clean.rms[0]:.3f} m, "
+        f"optimize {clean.rms[1]:.3f} m"
     )
     live, final = TARGETS[folder.name]
-    require(np.median(clean.live) <= live and max(clean.final, clean.optimized) <= final)
+    require(np.median(clean.live) <= live and max(clean.rms[:2]) <= final)
     for length in (1, 5)[: 2 * bool(trials)]:
         rng = np.random.default_rng(length)
         pairs = [falsified(run, outcomes, length, rng) for _ in range(trials)]
-        errors = np.array([[corrected(run, o, detector)[1:] for o in pair] for pair in pairs])
-        for column, name in enumerate(("the final graph", "optimize")):
-            growth = errors[:, 0, column] / clean[1 + column] - 1
-            harm = errors[:, 0, column] / errors[:, 1, column] - 1
+        results = [[corrected(run, version, detector) for version in pair] for pair in pairs]
+        believed = sum(
+            without[query].loop is None
+            for (_, without), (result, _) in zip(pairs, results, strict=True)
+            for query in result.used
+        )
+        print(f"    a fifth false, in runs of {length}: {believed} believed in {trials} trials")
+        errors = np.array([[result.rms for result in pair] for pair in results])
+        growths, harms = errors[:, 0] / clean.rms - 1, errors[:, 0] / errors[:, 1] - 1
+        for name, growth, harm in zip(MEASURES, growths.T, harms.T, strict=True):
             print(
-                f"    a fifth false, in runs of {length}, {name}: the error grows by a median of "
-                f"{np.median(growth):+.1%}, at worst {growth.max():+.1%}, and by over 10% in "
-                f"{np.sum(growth > 0.1)} of {trials}; at worst {harm.max():+.1%} over leaving "
-                "those loops out"
+                f"        {name}: the error grows by a median of {np.median(growth):+.1%}, at "
+                f"worst {growth.max():+.1%}; at worst {harm.max():+.1%} over leaving them out"
             )
 
 
@@ -191,7 +206,8 @@ def localisation(data: Path, scratch: Path, drift: float) -> None:
             f"{np.median(metres):.3f} m, worst {metres.max():.3f} m; "
             f"{np.mean(np.less(squared, ELLIPSOID_95)):.0%} inside the 95% ellipsoid"
         )
-        require(needed <= 3 and np.median(metres) <= 0.1 and metres.max() < 0.5)
+        # A map that goes on growing moves, so only its worst error has a limit.
+        require(needed <= 3 and metres.max() < 0.5 and (np.median(metres) <= 0.1 or not only))
     other = recorded(data / "kitti00_third").frames[:150]
     fixes = [fix for _, fix in driven(replace(config, localise_only=True), other) if fix]
     print(f"    kitti00_third in that map: localised in {len(fixes)} of {len(other)} frames")

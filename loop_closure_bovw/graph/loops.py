@@ -10,6 +10,9 @@ from .graph import DIRECTION, METRIC, NEW, Graph
 from .odometry import drift, drift_between
 
 MISFIT = 22.5  # the squared Mahalanobis distance that one in a thousand right loops exceeds
+# Against their stated covariances, the squared errors of real loops that are not metric are about
+# this many times those of metric ones, and they repeat from frame to frame (benchmarks/poses.py).
+WEAK_INFLATION = 9.0
 SIDEWAYS_METRES = 0.05  # the least uncertainty across a direction
 RUN_LOOKBACK = 8  # loops; so a run carries on past a few false ones
 RUN_METRES = 4.0  # two loops with more uncertain odometry between them cannot vouch for each other
@@ -29,6 +32,7 @@ def measurements(loops: np.ndarray, match: np.ndarray, query: np.ndarray) -> Mea
     steps, covariances = loops["match_T_query"].copy(), loops["covariance"].copy()
     mountings = loops["match_mounting"], loops["query_mounting"]
     if (weak := np.flatnonzero(loops["kind"] != METRIC)).size:
+        covariances[weak] *= WEAK_INFLATION
         ends = match[weak] @ mountings[0][weak], query[weak] @ mountings[1][weak]
         offset, way = lie.between(*ends)[:, :3, 3], steps[weak, :3, 3]
         pointing = (loops["kind"][weak] == DIRECTION)[:, None]
