@@ -26,6 +26,7 @@ WEIGHTS_FILE = Path(__file__).with_name("patch_weights.json")  # from benchmarks
 INTERVAL_NS = 95_000_000  # between frames that get patches although they are not stored
 SHORTLIST = 24  # holds the right place for two night views in three, among 2,600 keyframes
 SAME_PLACE = 4  # keyframes before and after one, which are no rivals to it
+JUST_PASSED = 8  # keyframes; patches know a place from further off than corners can track it
 SECOND_PEAK = 1.5  # times the support of a keyframe in between
 POSE_INLIERS = 20  # corners
 POSE_TOLERANCE = 2.0  # patches between a corner and where the patches put it
@@ -77,8 +78,8 @@ def verify_patches(lookup: Lookup, state: State, weights: Terms) -> tuple[list[V
         return [], state
     track = state.track(camera)
     revisit, barred, new = track.patch_revisit, set(state.recent.barred), _is_new(lookup, track)
-    if track.last_stored is not None:  # patches know a place from further off than corners do
-        barred.update(known.along(track.last_stored, 2 * SAME_PLACE, 0))
+    if track.last_stored is not None:
+        barred.update(known.along(track.last_stored, JUST_PASSED, 0))
     scores = known.patches.search(query, barred)
     expected = {n for path in revisit.paths for n in path.ahead if n in known.keyframes} - barred
     shortlist = sorted(expected.union(number for _, number in scores.best(SHORTLIST)))
