@@ -24,14 +24,14 @@ from loop_closure_bovw.recognition.decision import decide
 ALONE = {
     "chance": {"inliers": 1, "agreement": 1, "coherence": 1},
     "look-alike": {"rarity": 1, "confirmed": 1, "distance": 1, "patchiness": -1},
-    "picture": {"relief": 1, "area": 1, "overlap": 1, "patchiness": -1},
+    "picture": {"relief": 1, "span": 1, "overlap": 1, "patchiness": -1},
 }
 ALONG = {
     "chance": dict.fromkeys(("chance", "inliers", "area", "established"), 1)
     | {"fall": -1, "lingering": -1},
     "elsewhere": {"look-alike": 1, "aside": -1, "ahead": -1, "leap": -1},
 }
-ALONE_COST, ALONG_COST = 40.0, 3.0  # of a false pair, in true ones that are missed
+ALONE_COST, ALONG_COST = 40.0, 2.0  # of a false pair, in true ones that are missed
 # While pairs are gathered, these follow every true revisit, so that no fit depends on the last.
 GUIDE = {"bias": -2.45, "inliers": 1.0}
 FIRST_GUIDE = {"bias": -12.0, "inliers": 4.0}

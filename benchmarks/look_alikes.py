@@ -166,6 +166,22 @@ def courtyard(seed: int, steps: int = 24) -> Route:
 
 RENDERED = (bays, shelves, room, courtyard)
 
+
+def flight(ground: Images, seed: int) -> Route:
+    """Along a strip of flat pictures and along it again to one side, as a drone looks down."""
+    rng, strip = np.random.default_rng(seed), np.hstack([cv2.resize(i, (560, 440)) for i in ground])
+    images, positions = [], []
+    for lane in (0, rng.uniform(0.1, 0.4) * 240):
+        xs = np.arange(200, strip.shape[1] - 200, 70) + rng.uniform(0, 30)
+        turn, scale = rng.normal(0, 6) * bool(lane), 1 + rng.normal(0, 0.05)
+        for x in xs:
+            warp = cv2.getRotationMatrix2D((x, 170 + lane), turn, scale)
+            warp[:, 2] += 160 - x, -50 - lane
+            images.append(cv2.warpAffine(strip, warp, CAMERA.size, borderMode=cv2.BORDER_REFLECT))
+        positions += list(xs)
+    return Route(noisy(images, seed), positions, 340, len(xs))
+
+
 # The rest are made of images from one way that never returns.
 
 

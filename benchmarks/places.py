@@ -11,6 +11,7 @@ import numpy as np
 
 from loop_closure_bovw import Config, Sensors
 from loop_closure_bovw.features.front_end import FrameFeatures, FrontEnd, make_extractor
+from loop_closure_bovw.offline.rendering.textures import facade
 from loop_closure_bovw.offline.truth import Truth
 
 # Of the first pass of a sequence: its frames, and how many of them apart two views still overlap.
@@ -88,6 +89,19 @@ def trials(data: Path, config: Config) -> Iterator[Trial]:
             changes[f"poster {share:.0%}"] = look_alikes.poster(posters[n % 3], share, seed)
         for kind, change in changes.items():
             yield made(f"{name}, {kind}", place, look_alikes.in_spells(images[:60], reach, change))
+    photos = [cv2.imread(str(path)) for path in sorted(data.glob("oxford_affine/*/img1.*"))]
+    for seed in range(6):
+        painted = [
+            np.vstack(
+                [np.hstack([facade(900 * seed + 4 * n + k + j) for k in (0, 1)]) for j in (0, 2)]
+            )
+            for n in range(4)
+        ]
+        yield made(
+            f"flight {seed}",
+            "flight",
+            look_alikes.flight(photos[seed // 2 :: 2][:4] if seed % 2 else painted, seed),
+        )
     for make in look_alikes.RENDERED:
         for seed in range(6):
             yield made(f"{make.__name__} {seed}", make.__name__, route := make(seed))

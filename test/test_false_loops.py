@@ -1,17 +1,18 @@
 """Each way in which a detector is commonly fooled, at default parameters."""
 
-import itertools
-
 import cv2
+import look_alikes
 import numpy as np
 import pytest
-from support import LAP, SMALL, check_lap, lap_images, pairs_of, picture, run
+from look_alikes import noisy
+from support import LAP, SECOND, SMALL, check_lap, lap_images, pairs_of, picture, run
 
-from loop_closure_bovw import LoopDetector
+from loop_closure_bovw import LoopDetector, Sensors
 from loop_closure_bovw.geometry.pose import from_numbers
+from loop_closure_bovw.offline.evaluation import score
 from loop_closure_bovw.offline.rendering.drive import BODY_T_CAMERA
-from loop_closure_bovw.offline.rendering.scene import Panel, Scene, wall
-from loop_closure_bovw.offline.rendering.textures import facade, plain
+from loop_closure_bovw.offline.rendering.scene import Scene, wall
+from loop_closure_bovw.offline.rendering.textures import facade
 
 
 def bonnet(image, _):
@@ -42,28 +43,8 @@ def overlaid(images, overlay):
     return copies
 
 
-def noisy(images, seed=0, sigma=3):
-    rng = np.random.default_rng(seed)
-    return [
-        (image + rng.normal(0, sigma, image.shape)).clip(0, 255).astype(np.uint8)
-        for image in images
-    ]
-
-
 def walk(scene, xs, y=0.0):
     return [scene.render(from_numbers([x, y, 0, 0, 0, 0, 1]) @ BODY_T_CAMERA)[0] for x in xs]
-
-
-def corridor(textures, half_width=1.5, length=3.0, height=3.0):
-    """Along x, with a panel on the left and then one on the right from each pair of textures."""
-    end = len(textures) // 2 * length
-    panels = [Panel((0, 9, z), (end, 0, 0), (0, -18, 0), plain(z)) for z in (0, int(height))]
-    for number, texture in enumerate(textures):
-        x, y = number // 2 * length, half_width * (-1) ** number
-        panels.append(wall((x, y), (x + length, y), height, texture))
-    return Scene(
-        [*panels, wall((end, half_width), (end, -half_width), height, plain(5, 170))], SMALL
-    )
 
 
 @pytest.mark.parametrize("overlay", [bonnet, rim, text])
@@ -122,24 +103,49 @@ def test_far_scenery_on_a_straight_road_closes_no_loop(period):
     assert pairs_of(run(noisy(images), period)) == []
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_look_alike_corridors_close_no_loop(seed):
-    """The same door comes again and again in both; only the notices between the doors differ."""
-    seeds, door = itertools.count(300 + 100 * seed), plain(1, 190)
-    door[50:, 70:180] = facade(7 + seed)[:206, :110] // 3 + 40
-    for top in (70, 160):
-        cv2.rectangle(door, (85, top, 80, 70), (200, 200, 200), 3)
+def played(route):
+    detector, loops = LoopDetector(), []
+    for number, image in enumerate(route.images):
+        if route.in_sessions and route.positions[number] != route.positions[number - 1] + 1:
+            detector.new_session()
+        loop = detector.process(image, number * SECOND, position=number).loop
+        loops += [(number, loop.match.position, loop.confidence)] if loop else []
+    return score(route.truth(), loops)
 
-    def notices():
-        board = plain(2, 190)
-        board[50:190, 30:226] = facade(next(seeds))[:140, :196]
-        return board
 
-    images = []
-    for offset in (0, 0.1 * seed):
-        scene = corridor([door if n % 4 in (0, 3) else notices() for n in range(20)])
-        images += walk(scene, np.arange(offset, 24, 0.75), offset)
-    assert pairs_of(run(noisy(images, seed))) == []
+@pytest.mark.parametrize("seed", [10, 11, 12])  # the weights were fitted on the first six
+@pytest.mark.parametrize("make", look_alikes.RENDERED)
+def test_look_alikes_close_no_loop_but_a_true_second_pass_does(make, seed):
+    result = played(make(seed))
+    assert result.false == []
+    assert result.correct > 0
+
+
+def test_a_reflection_closes_no_loop():
+    assert played(look_alikes.mirrored(lap_images()[:30], 8)).false == []
+
+
+@pytest.mark.parametrize("kind", ["text", "dirt", "noise"])
+def test_what_comes_and_goes_on_the_lens_closes_no_loop(kind):
+    images = [picture(n)[:240, :320] // 3 + 80 for n in range(36)]
+    assert played(look_alikes.in_spells(images, 0, look_alikes.on_the_lens(kind, 20))).false == []
+
+
+def test_a_flat_ground_is_recognised_from_another_lane():
+    ground = [np.vstack([picture(30 + n), picture(40 + n)]) for n in range(3)]
+    result = played(look_alikes.flight(ground, 10))
+    assert (result.false, result.recall > 0.8) == ([], True)
+
+
+def test_a_long_revisit_overrules_bad_odometry_and_says_so(caplog):
+    detector, ahead = LoopDetector(), np.eye(4)
+    outcomes = []
+    for number, image in enumerate(lap_images(2)):
+        ahead[2, 3] = number  # as if the street were straight
+        outcomes.append(detector.process(image, number * SECOND, Sensors(odom_T_body=ahead)))
+    assert outcomes[LAP + 2].refusal.stage == "odometry"
+    assert all(outcome.loop.overrules for outcome in outcomes[-10:])
+    assert caplog.text.count("A long revisit overrules odometry") == 1
 
 
 def test_a_revisit_lends_nothing_to_another_street():
@@ -148,7 +154,7 @@ def test_a_revisit_lends_nothing_to_another_street():
     assert max(query for query, _ in pairs_of(outcomes)) == len(lap_images()) - 1
 
 
-@pytest.mark.parametrize("share", [0.1, 0.25, 0.4])
+@pytest.mark.parametrize("share", [0.1, 0.25, 0.4, 0.5])
 def test_one_poster_in_two_rooms_closes_no_loop(share):
     images = [picture(n)[:240, :320].copy() for n in range(14)]
     height, width = (round(side * share**0.5) for side in (240, 320))

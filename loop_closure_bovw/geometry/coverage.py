@@ -16,6 +16,7 @@ from .matching import SAME_FEATURE_DISTANCE
 IDENTICAL, COARSE_LEVEL = 0.5, 3
 GUIDES = 64  # inliers from which the other corners' places are predicted
 RADIUS, RADIUS_GROWTH, MAX_RADIUS = 6.0, 0.2, 30.0  # working pixels; it grows away from an inlier
+BORDER = 10.0  # working pixels along the edges, where a corner may well not be found
 ALIKE = 70  # bits; unrelated corners within such a radius are seldom this near
 REGION, FULL_REGION = 36.0, 6  # working pixels across, and corners from which it weighs fully
 
@@ -55,7 +56,8 @@ def coverage(own: Placed, here: np.ndarray, other: Placed, there: np.ndarray, l1
     _, affine = cv2.solve(rows, there.astype(float), flags=cv2.DECOMP_NORMAL | cv2.DECOMP_LU)
     step = -(-len(here) // GUIDES)
     spots, radii = _predicted(own.points, here[::step].copy(), there[::step].copy(), affine)
-    inside = (spots >= 0).all(axis=1) & (spots[:, 0] < other.width) & (spots[:, 1] < other.height)
+    inside = (spots >= BORDER) & (spots < (other.width - BORDER, other.height - BORDER))
+    inside = inside[:, 0] & inside[:, 1]
     gaps = _nearest_around(
         spots, radii * inside, other.points, own.descriptors, other.descriptors, l1
     )

@@ -67,7 +67,7 @@ def _similarity(here: np.ndarray, there: np.ndarray) -> tuple[np.ndarray, int]:
     for trial in range(TRIALS + 3 if size >= 4 else 0):
         tried, moved = factor, shift
         if trial < TRIALS:
-            i = trial * size // TRIALS
+            i = (trial * size // TRIALS + trial) % size
             j = (i + 1 + (size // 3 + 7 * trial) % (size - 1)) % size
             tried = (here[i] - here[j]) / (there[i] - there[j] + 1e-9)
             moved = here[i] - tried * there[i]

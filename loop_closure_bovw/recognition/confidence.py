@@ -24,8 +24,8 @@ TERMS: dict[str, Callable[[Evidence], float]] = {
     "rarity": lambda e: e.rarity,
     "distance": lambda e: e.distance / 100,
     "relief": lambda e: math.log(max(e.relief, 1)),  # less is the noise of the corners
-    "overlap": lambda e: e.overlap,
-    "area": lambda e: e.area,
+    "overlap": lambda e: min(e.overlap, 0.6),  # in a smaller one, a picture may be all there is
+    "span": lambda e: min(e.area / max(e.overlap, 0.1), 1),
     "confirmed": lambda e: e.confirmed,
     "patchiness": lambda e: e.patchiness,
 }

@@ -38,6 +38,14 @@ STEP_BACK, NEARER = 0.15, 0.65  # a return comes so much nearer, and to this par
 SILENCE_NS = 10 * 10**9  # after which a camera's way no longer bars the other cameras
 
 
+class Stray(NamedTuple):
+    """A view that did not follow from the last. The next tells if it was a bad image or a cut."""
+
+    view: Features
+    kept: int  # latest keyframes, which may be near it
+    tracked: bool  # but from a look-alike
+
+
 class Way(NamedTuple):
     """One camera's motion since it was last lost."""
 
@@ -48,12 +56,10 @@ class Way(NamedTuple):
     # (K, 6) for each of those: the sum of motions there, and the furthest distance and shift since
     marks: np.ndarray = np.empty((0, 6))
     usual: float = 0.0  # matches of a step
-    # A view that did not follow from `view`, and how many keyframes may be near it. The next view
-    # tells whether it was one bad image or a cut.
-    stray: tuple[Features, int] | None = None
+    stray: Stray | None = None
 
     def barred(self) -> list[int]:
-        return self.ids[-self.stray[1] if self.stray else 0 :].tolist()
+        return self.ids[-self.stray.kept if self.stray else 0 :].tolist()
 
     def after(self, lookup: Lookup) -> "Way":
         """With the query as its next view."""
@@ -62,7 +68,9 @@ class Way(NamedTuple):
         tracked = (
             inliers >= max(MIN_TRACKED, USUAL_SHARE * self.usual) and abs(motion[3]) < MAX_ZOOM
         )
-        if tracked and not self._was_carried_back(lookup, inliers):
+        # A step across one bad image is poor anyway.
+        bridged = self.stray is not None and not self.stray.tracked
+        if tracked and (bridged or not self._was_carried_back(lookup, inliers)):
             pose, marks = self.pose + np.append(0, motion), self.marks.copy()
             focal = lens.focal / max(lens.size) if lens else USUAL_FOCAL
             away = _not_returned(marks, pose[1:], WHOLE_TURN * 2 * np.pi * focal)
@@ -70,8 +78,8 @@ class Way(NamedTuple):
             return Way(view, self.time_ns, pose, self.ids[away], marks[away], usual)
         if self.stray is None:
             kept = KEPT_AT_CUT if tracked or inliers < MIN_TRACKED else VISIT_KEYFRAMES
-            return self._replace(stray=(view, kept))
-        (first, kept), pose = self.stray, self.pose + np.eye(5)[0]
+            return self._replace(stray=Stray(view, kept, tracked))
+        (first, kept, _), pose = self.stray, self.pose + np.eye(5)[0]
         return Way(first, self.time_ns, pose, self.ids[-kept:], self.marks[-kept:]).after(lookup)
 
     def _was_carried_back(self, lookup: Lookup, inliers: int) -> bool:

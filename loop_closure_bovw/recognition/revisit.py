@@ -67,7 +67,9 @@ class Revisit(NamedTuple):
         offset, before, (aside, ahead) = Offset.of(query, match, evidence), self.offset, UNTRACKED
         if offset and before and offset.ways == before.ways:
             across, down, _, zoom = (offset.shift - before.shift).tolist()
-            aside, ahead = min(math.hypot(across, down), MAX_ASIDE), min(abs(zoom), MAX_AHEAD)
+            aside, ahead = math.hypot(across, down), abs(zoom)
+        if aside > MAX_ASIDE or ahead > MAX_AHEAD:
+            return None
         return {
             **{name: min(odds, ENOUGH) for name, odds in against_each(evidence, weights).items()},
             # Weak matches are to be expected at night, but not after strong ones.
