@@ -1,5 +1,6 @@
 """What the detector says about a frame."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,7 +39,8 @@ class Refusal:
     def by(cls, config: Config, name: str, what: str, value: float, stage: str = "") -> "Refusal":
         """By a parameter, in its own stage unless given. `what` has a {} for value and limit."""
         limit, stage = getattr(config, name), stage or next(s for s in STAGES if STAGES[s] == name)
-        return cls(stage, what.format(f"{value:.6g}", f"{limit:g}"), value, name, limit)
+        shown = f"{value:.6g}" if f"{value:.6g}" != f"{limit:g}" or value == limit else value
+        return cls(stage, what.format(shown, f"{limit:g}"), value, name, limit)
 
     def __str__(self) -> str:
         bound = f" ({self.parameter} is {self.limit:g})" if self.limit is not None else ""
@@ -56,6 +58,8 @@ class Candidate:
     refusal: Refusal | None
     # (M, 4) float32: x and y of each inlier in the query image, then in the matched one
     points: np.ndarray = field(compare=False, repr=False)
+    # What speaks for and against it as the next match of a revisit; see recognition.revisit
+    along: Mapping[str, float] | None = field(default=None, compare=False, repr=False)
 
     @property
     def recogniser(self) -> str:

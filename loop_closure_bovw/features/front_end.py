@@ -100,6 +100,11 @@ class FrontEnd:
         self._motion = after._motion
         return features
 
+    @property
+    def allowed(self) -> np.ndarray | None:
+        """A small image, 0 where the last image was masked. None if nothing was."""
+        return self._allowed(self._motion) if self._motion else self._mask
+
     def _allowed(self, motion: Motion) -> np.ndarray | None:
         if motion.fixed is None or not self._config.learn_mask:
             return self._mask

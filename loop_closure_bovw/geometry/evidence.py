@@ -1,5 +1,6 @@
 """What geometry says about two views: how many matches hold, and what speaks against them."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -71,7 +72,12 @@ def scene_matches(
 def prefilter(query: Features, other: Features, matcher: Matcher) -> tuple[int, bool]:
     """The number of matches among the best features, and whether that is more than chance."""
     matches = len(scene_matches(query, other, matcher, PREFILTER))
-    return matches, matches >= CHANCE * min(len(query), len(other))
+    return matches, matches >= beyond_chance(query, other)
+
+
+def beyond_chance(query: Features, other: Features) -> int:
+    """The fewest matches that pass the prefilter."""
+    return math.ceil(CHANCE * min(len(query), len(other)))
 
 
 def fit_views(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..config import Config
-from ..geometry.evidence import Evidence
+from ..geometry.evidence import Evidence, beyond_chance
 from ..geometry.pose import Pose
 from ..geometry.relative_pose import in_chosen_frame, relative_pose
 from ..maps.keyframe import Keyframe
@@ -90,7 +90,10 @@ def _candidate(
     query: Keyframe, verified: Verified, revisit: Revisit, config: Config, weights: Weights
 ) -> Candidate:
     match, _, similarity, evidence, odds = verified
-    refusal = _unproven(evidence, config)
+    refusal, terms = (
+        _unproven(evidence, beyond_chance(query.features, match.features), config),
+        None,
+    )
     if isinstance(evidence, PatchEvidence):  # its odds include the revisit that it follows
         confidence = 0.0 if refusal else probability(odds)
         return Candidate(match.frame, similarity, evidence, confidence, refusal, evidence.points)
@@ -98,12 +101,14 @@ def _candidate(
     if not refusal and (terms := revisit.terms(query, match, evidence, weights)):
         odds = max(odds, against_all(weighed(own, terms) for own in weights["along"].values()))
     confidence = 0.0 if refusal else probability(odds)
-    return Candidate(match.frame, similarity, evidence, confidence, refusal, np.hstack(ends))
+    return Candidate(match.frame, similarity, evidence, confidence, refusal, np.hstack(ends), terms)
 
 
-def _unproven(evidence: Evidence, config: Config) -> Refusal | None:
+def _unproven(evidence: Evidence, past_chance: int, config: Config) -> Refusal | None:
     if evidence.prefiltered:
-        what = "Only {} of the strongest corners match at a ratio of {}, as chance would have it."
+        what = (
+            f"Only {{}} of the strongest corners match; it takes {past_chance} to rule out chance."
+        )
         return Refusal.by(config, "match_ratio", what, evidence.matches)
     if evidence.matches < config.min_inliers:
         kind = "patches" if isinstance(evidence, PatchEvidence) else "corners"

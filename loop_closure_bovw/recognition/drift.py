@@ -36,16 +36,20 @@ def drift_refusal(
     if not config.check_odometry:
         return None
     off = abs(math.hypot(*expected[:3, 3]) - math.hypot(*measured))
-    if off > (METRIC_SLACK if metric else config.drift_slack_metres) + DRIFT_PER_METRE * way:
-        what = f"Odometry is {off:.1f} m from this place after {way:.1f} m, too far to be drift."
+    most = (METRIC_SLACK if metric else config.drift_slack_metres) + DRIFT_PER_METRE * way
+    if off > most:
+        what = f"Odometry is {off:.1f} m from this place after {way:.1f} m; "
+        what += f"drift explains {most:.1f} m."
         return Refusal("odometry", what, off, "check_odometry")
     angle, slack = (
         (abs(roll), VIEW_SLACK) if pose.kind == "none" else (_angle(pose.match_T_query), POSE_SLACK)
     )
     off, turned = abs(_angle(expected) - angle), query.turned - match.turned
     comparable = query.frame.camera == match.frame.camera or query.body_T_camera is not None
-    if comparable and off > slack + RADIANS_PER_METRE * way + RADIANS_PER_RADIAN * turned:
-        what = f"Odometry faces {math.degrees(off):.0f} degrees away, too far to be drift."
+    most = slack + RADIANS_PER_METRE * way + RADIANS_PER_RADIAN * turned
+    if comparable and off > most:
+        what = f"Odometry faces {math.degrees(off):.0f} degrees away; "
+        what += f"drift explains {math.degrees(most):.0f}."
         return Refusal("odometry", what, math.degrees(off), "check_odometry")
     return None
 
