@@ -23,6 +23,7 @@ from .outcome import Outcome, Refusal
 from .recognition.candidates import retrieve
 from .recognition.confidence import load_weights
 from .recognition.decision import Decision, decide
+from .recognition.link import link_across_jump
 from .recognition.patch_verification import load_patch_weights, verify_patches, with_patches
 from .recognition.state import State
 from .recognition.verification import verify
@@ -134,7 +135,7 @@ class LoopDetector:
         """Follow the decision. Without its `raw` image and sensors, the query is always stored."""
         query, known, config = lookup.query, lookup.map, self.config
         track = state.track(query.frame.camera)
-        stored = False
+        stored, link = False, None if decision.loop else link_across_jump(lookup, state)
         if lookup.searchable or raw is None:
             links, covered_by = select(lookup, track.reference, decision.place)
             new_view = raw is None or (covered_by is None and track.moved_since_reference)
@@ -157,7 +158,7 @@ class LoopDetector:
             self._warn("A long revisit overrules odometry. %s", decision.loop.overrules)
         found = decision.loop, decision.refusal, decision.candidates, len(query.features)
         similar = lookup.scores.ids, lookup.scores.values
-        return Outcome(query.frame, *found, stored, similar, query.stretch)
+        return Outcome(query.frame, *found, stored, similar, query.stretch, link)
 
     def _warn(self, message: str, fault: str) -> None:
         """Once for each kind of fault."""

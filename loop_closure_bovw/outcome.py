@@ -106,6 +106,8 @@ class Outcome:
         default=(np.empty(0, np.int64), np.empty(0)), compare=False, repr=False
     )
     stretch: int = 0  # counts the resets and jumps of this session's odometry
+    # For the pose graph, just after such a jump: the pose from the last keyframe before it.
+    link: Loop | None = field(default=None, compare=False, repr=False)
 
     @property
     def reason(self) -> str:
