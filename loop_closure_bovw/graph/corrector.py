@@ -20,7 +20,8 @@ from .loops import MISFIT, measurements
 from .odometry import drift_between
 from .recorder import Fix, GraphRecorder
 
-# A solve takes effect after as many frames as the camera gives in this time, and at least one.
+# A solve takes effect after as many frames as the camera gives in this time. For a slow camera
+# that is none, since the solve is over before its next frame.
 DELAY_NS, MAX_DELAY_FRAMES = 150_000_000, 10
 # Loops that only confirm the pose wait for the next solve, by this much for each vertex.
 QUIET_NS_PER_VERTEX = 200_000
@@ -89,6 +90,9 @@ class DriftCorrector(GraphRecorder):
         due = self._urgent or quiet >= len(self._graph.vertices) or len(self._loops) >= LAST_LOOPS
         if self._loops and due and not self._job:
             self._submit(vertex.stamp_ns)
+            if self._frames_left == 0:
+                self._collect()
+                bearing = self._bearing(outcome.frame.robot, vertex)
         return self._fix(vertex, bearing)
 
     @property

@@ -36,6 +36,19 @@ def drift_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return drift(lie.between(a["odom_T_body"], b["odom_T_body"]), *way)
 
 
+def limited(motion: str, odometry: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """The nearest poses that differ from odometry only as the motion allows."""
+    if motion == "free":
+        return poses
+    steps = np.zeros((len(poses), 6))
+    turn = poses[:, :3, :3] @ lie.transposed(odometry[:, :3, :3])
+    steps[:, 5] = np.arctan2(turn[:, 1, 0] - turn[:, 0, 1], turn[:, 0, 0] + turn[:, 1, 1])
+    nearest = lie.exp(steps) @ odometry
+    axes = 2 if motion == "planar" else 3
+    nearest[:, :axes, 3] = poses[:, :axes, 3]
+    return nearest
+
+
 class Chain:
     """The odometry through V vertices. What it says of two in one stretch costs one subtraction.
 

@@ -141,7 +141,8 @@ class GraphRecorder:
         way = self._ways.setdefault(outcome.frame.robot, Way())
         if (vertex := way.advance(outcome, sensors)) is None:
             return None
-        loop = self._edge(outcome.loop, vertex, sensors) if outcome.loop else None
+        found = outcome.loop or outcome.link
+        loop = self._edge(found, vertex, sensors) if found else None
         if outcome.stored:
             for _ in range(min(len(self._passing), NEAR_KEYFRAME - self._since_keyframe)):
                 self._passing.pop()

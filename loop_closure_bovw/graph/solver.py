@@ -17,7 +17,7 @@ from ..errors import BovwError
 from . import lie
 from .graph import MAP_PART, METRIC, Graph
 from .loops import Measurements, measurements
-from .odometry import Chain
+from .odometry import Chain, limited
 
 try:
     import gtsam
@@ -57,8 +57,8 @@ class Skeleton:
 
     def solve(self, graph: Graph) -> Fit:
         """Fit the poses to the used loops, starting from those that the graph has."""
-        nodes, (match, query) = self._nodes, graph.ends
-        start = self._limited(graph, nodes, graph.poses[nodes])
+        nodes, (match, query), odometry = self._nodes, graph.ends, graph.vertices["odom_T_body"]
+        start = limited(self._motion, odometry[nodes], graph.poses[nodes])
         values, factors = gtsam.Values(), self._loop_factors(graph)
         values.insert(self._map, gtsam.Pose3())
         for key, pose in zip(nodes.tolist(), start, strict=True):
@@ -69,7 +69,7 @@ class Skeleton:
         solved = _poses_in(values)[:-1]
         vertices = graph.vertices.copy()
         bent = lie.rigid(self._chain.bent(nodes, solved, self._free))
-        vertices["map_T_body"][self._free] = self._limited(graph, self._free, bent)
+        vertices["map_T_body"][self._free] = limited(self._motion, odometry[self._free], bent)
         poses, measured = vertices["map_T_body"], self._measured(replace(graph, vertices=vertices))
         misfits = lie.mahalanobis(measured.errors(poses[match], poses[query]), measured.covariances)
         misfits[graph.parts[match] != graph.parts[query]] = np.inf
@@ -150,18 +150,6 @@ class Skeleton:
             for key, pose, noise in zip(nodes.tolist(), start, roots, strict=True):
                 factors.add(gtsam.PriorFactorPose3(key, gtsam.Pose3(pose), noise))
         return factors
-
-    def _limited(self, graph: Graph, rows: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        """The nearest poses that differ from odometry only as the motion allows."""
-        if self._motion == "free":
-            return poses
-        odometry, steps = graph.vertices["odom_T_body"][rows], np.zeros((len(rows), 6))
-        turn = poses[:, :3, :3] @ lie.transposed(odometry[:, :3, :3])
-        steps[:, 5] = np.arctan2(turn[:, 1, 0] - turn[:, 0, 1], turn[:, 0, 0] + turn[:, 1, 1])
-        limited = lie.exp(steps) @ odometry
-        axes = 2 if self._motion == "planar" else 3
-        limited[:, :axes, 3] = poses[:, :axes, 3]
-        return limited
 
 
 def _nodes(graph: Graph, free: np.ndarray, size: int) -> np.ndarray:

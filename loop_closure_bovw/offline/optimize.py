@@ -9,10 +9,14 @@ import numpy as np
 
 from ..config.files import load_config
 from ..errors import BovwError
+from ..geometry.pose import interpolated, inverse
 from ..graph.g2o import read_g2o
 from ..graph.graph import MAP_PART, Graph
+from ..graph.odometry import limited
 from ..inputs.tables import read_table
 from .pose_graph import write_trajectory
+
+MAX_GAP_NS = 3 * 10**9  # without odometry, across which the motion before still says something
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +34,19 @@ def optimize(run: Path) -> dict[str, Any]:
     params = run / "params.yaml"
     motion = load_config(params if params.is_file() else None).motion
     after = solve(replace(before, motion=motion), final=True)
+    after, parts = _continued(after, np.array(stamps))
     write_trajectory(run / "optimized.txt", stamps, after.poses[:count])
     _plot(run / "optimized.png", before, after)
-    if apart := np.count_nonzero(after.parts[:count] != MAP_PART):
+    if guessed := np.count_nonzero((parts != after.parts)[:count]):
         log.warning(
-            "%d poses keep a frame of their own: they are of another session or follow a jump of "
-            "the odometry, and no two loops join them to the rest.",
+            "No two loops join %d poses to the rest across a jump of the odometry. They are placed "
+            "as if the robot had kept its speed and its rate of turn at the jump.",
+            guessed,
+        )
+    if apart := np.count_nonzero(parts[:count] != MAP_PART):
+        log.warning(
+            "%d poses keep a frame of their own: they are of another session or follow a pause, "
+            "and no two loops join them to the rest.",
             apart,
         )
     shift = np.linalg.norm((after.poses - before.poses)[:count, :3, 3], axis=1).max()
@@ -46,6 +57,25 @@ def optimize(run: Path) -> dict[str, Any]:
         "loops_set_aside": int(np.count_nonzero(own & ~after.used)),
         "largest_correction_metres": round(float(shift), 3),
     }
+
+
+def _continued(graph: Graph, stamps_ns: np.ndarray) -> tuple[Graph, np.ndarray]:
+    """With unjoined parts moved to where the motion before them leads, and the parts left then."""
+    vertices, parts, gaps = graph.vertices.copy(), graph.parts.copy(), np.diff(stamps_ns)
+    poses = vertices["map_T_body"]
+    for row in np.flatnonzero(graph.begins[1 : len(stamps_ns)]) + 1:
+        if parts[row] == parts[row - 1] or not 0 <= gaps[row - 1] <= MAX_GAP_NS:
+            continue
+        expected = poses[row - 1]
+        if not graph.begins[row - 1] and gaps[row - 2] > 0:
+            expected = interpolated(poses[row - 2], expected, 1 + gaps[row - 1] / gaps[row - 2])
+        expected = limited(graph.motion, poses[[row]], expected[None])[0]
+        shift, kept, moved = expected @ inverse(poses[row]), parts[row - 1], parts[row]
+        if moved < kept:
+            shift, kept, moved = inverse(shift), moved, kept
+        poses[parts == moved] = shift @ poses[parts == moved]
+        parts[parts == moved] = kept
+    return replace(graph, vertices=vertices), parts
 
 
 def ground_plane(points: np.ndarray) -> list[int]:

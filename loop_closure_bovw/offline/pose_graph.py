@@ -1,5 +1,6 @@
 """A run's odometry and published loops, as a pose graph with a vertex for every frame."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from ..maps.store import MapStore
 from ..outcome import Loop, Outcome
 from .output import stamp_text
 
+MAX_LINKS = 8  # across one jump of the odometry; a parked robot has one at every frame
+
 
 class PoseGraph:
     def __init__(self, store: MapStore | None = None) -> None:
@@ -21,6 +24,7 @@ class PoseGraph:
         self.vertices: dict[int, Vertex] = {}  # by frame id
         self._indices: list[int] = []  # of those frames in the run
         self._loops: list[Loop] = []
+        self._links: Counter[int] = Counter()  # by match
         self._way = Way()
         self._earlier = (
             stored_graph(store.records, store.map.keyframes.values()) if store else Graph()
@@ -35,7 +39,10 @@ class PoseGraph:
         self._indices.append(index)
         if outcome.loop and outcome.loop.published:
             self._loops.append(outcome.loop)
-        if outcome.loop or outcome.stored:
+        if outcome.link and self._links[outcome.link.match.id] < MAX_LINKS:
+            self._links[outcome.link.match.id] += 1
+            self._loops.append(outcome.link)
+        if outcome.loop or outcome.link or outcome.stored:
             self._mountings[vertex.id] = sensors.body_T_camera
 
     def positions(self) -> dict[int, np.ndarray]:

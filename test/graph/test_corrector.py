@@ -46,9 +46,9 @@ def test_drift_is_corrected_live_and_the_same_however_slow_the_solver_is(monkeyp
     frames, way = range(LAP + 15), drive.drifted(list(TRUTH[: LAP + 15]))
     run = driven(frames, way, map_file=str(tmp_path / "a.map"))
     first = next(n for n, outcome in enumerate(run.outcomes) if outcome.loop)
-    for fix in run.fixes[: first + 1]:
+    for fix in run.fixes[:first]:
         assert fix.map_T_odom == pytest.approx(np.eye(4), abs=1e-9)
-    assert run.errors[first] > 1 and run.errors[-10:].max() < 0.25
+    assert run.errors[first - 1] > 1 and run.errors[-10:].max() < 0.25
     graph = stored(tmp_path / "a.map")
     assert graph.solved and graph.used.sum() > 10
     assert np.abs(graph.poses - TRUTH[graph.vertices["position"]]).max() < 0.4
@@ -62,10 +62,10 @@ def test_drift_is_corrected_live_and_the_same_however_slow_the_solver_is(monkeyp
 def test_a_robot_finds_itself_in_a_saved_map_with_an_honest_covariance(street_map, original, only):
     run = driven(SECOND_DRIVE, elsewhere(SECOND_DRIVE), map_file=street_map, localise_only=only)
     metric = [n for n, o in enumerate(run.outcomes) if o.loop and o.loop.pose.kind == "metric"]
-    assert [bool(fix) for fix in run.fixes] == [n > metric[1] for n in range(len(run.fixes))]
+    assert [bool(fix) for fix in run.fixes] == [n >= metric[1] for n in range(len(run.fixes))]
     assert "two metric loops" in run.lost[0] and not run.lost[-1]
     assert np.nanmax(run.errors) < 0.1
-    for fix, frame in list(zip(run.fixes, SECOND_DRIVE, strict=True))[metric[1] + 1 :]:
+    for fix, frame in list(zip(run.fixes, SECOND_DRIVE, strict=True))[metric[1] :]:
         error = step_between(fix.map_T_body, TRUTH[frame])
         assert error @ np.linalg.solve(fix.covariance, error) < 12.6
         assert fix.covariance[0, 0] < 0.3**2
@@ -108,11 +108,18 @@ def test_a_robot_that_is_carried_away_says_so_and_recovers(street_map, only):
     assert np.sum(run.errors > 0.5) <= 5
 
 
-def test_after_its_odometry_resets_a_robot_is_lost_until_it_finds_itself():
-    frames = range(LAP + 12)
-    run = driven(frames, [*TRUTH[:35], *ELSEWHERE @ TRUTH[35 : LAP + 12]])
-    assert run.errors[:35].max() < 1e-6 and not any(run.fixes[35:40])
+def test_after_a_reset_out_of_sight_a_robot_is_lost_until_it_comes_to_a_known_place():
+    later = range(35, LAP + 12)
+    run = driven([*range(22), *later], [*TRUTH[:22], *ELSEWHERE @ TRUTH[later]])
+    assert run.errors[:22].max() < 1e-6 and not any(run.fixes[22:27])
     assert run.errors[-5:].max() < 0.1 and np.nanmax(run.errors) < 0.5
+
+
+@pytest.mark.parametrize("later", [range(10, 18), [10] * 8], ids=["driving", "parked"])
+def test_after_a_reset_a_robot_finds_itself_by_the_view_that_it_still_has(later):
+    run = driven([*range(10), *later], [*TRUTH[:10], *ELSEWHERE @ TRUTH[later]])
+    assert run.lost[10] and run.errors[11:].max() < 0.1
+    assert not any(outcome.loop for outcome in run.outcomes)
 
 
 def test_a_session_that_is_not_joined_gives_no_pose_and_says_why(tmp_path):

@@ -46,7 +46,7 @@ def test_loops_to_an_earlier_run_count_and_give_the_maps_frame(tmp_path, correct
     assert errors(run / "optimized.txt", frames).max() < 0.5
     assert (run / "corrected.txt").exists() == correct_drift
     if correct_drift:
-        assert 16 < (count := summary["localised_frames"]) <= 20
+        assert 16 < (count := summary["localised_frames"]) <= 21
         assert errors(run / "corrected.txt", frames[-count:]).max() < 0.5
 
 
@@ -64,8 +64,22 @@ def test_the_graph_breaks_where_odometry_resets(tmp_path, caplog):
         if line.startswith("VERTEX") or line.split()[2] == str(int(line.split()[1]) + 1)
     ]
     (run / "graph.g2o").write_text("\n".join(odometry))
+    assert optimize(run)["loops"] == 0 and "No two loops join 35 poses" in caplog.text
+    assert errors(run / "optimized.txt", frames).max() < 1
+
+    rows = [line.split(" ", 1) for line in (run / "odometry.txt").read_text().splitlines()]
+    paused = (f"{float(stamp) + 60 * (n >= 30)} {pose}" for n, (stamp, pose) in enumerate(rows))
+    (run / "odometry.txt").write_text("\n".join(paused))
     assert optimize(run)["largest_correction_metres"] == 0
     assert "35 poses keep a frame of their own" in caplog.text
+
+
+def test_a_reset_on_a_way_that_never_returns_leaves_the_path_in_place(tmp_path, caplog):
+    truth, bag, run = np.array(drive.laps(0.2)), tmp_path / "bag", tmp_path / "run"
+    drive.write_bag(bag, drive.block(), truth, [*truth[:12], *ELSEWHERE @ truth[12:]])
+    summary = replay([open_recording(bag, Config(), odometry="/odom")], Config(), run)
+    assert summary["loops"] == 0 and optimize(run)["loops"] >= 2 and "join" not in caplog.text
+    assert places(run / "optimized.txt") == pytest.approx(truth[:, :3, 3], abs=0.2)
 
 
 def test_optimize_says_how_many_loops_it_has_set_aside(demo, tmp_path):
