@@ -27,11 +27,12 @@ ALONE = {
     "picture": {"relief": 1, "span": 1, "overlap": 1, "patchiness": -1},
 }
 ALONG = {
-    "chance": dict.fromkeys(("chance", "inliers", "area", "established"), 1)
-    | {"fall": -1, "lingering": -1},
-    "elsewhere": {"look-alike": 1, "aside": -1, "ahead": -1, "leap": -1},
+    "chance": dict.fromkeys(("chance", "inliers", "area"), 1)
+    | dict.fromkeys(("fall", "lingering", "dead end", "lost"), -1),
+    "elsewhere": dict.fromkeys(("look-alike", "established"), 1)
+    | dict.fromkeys(("leap", "contradiction", "untracked"), -1),
 }
-ALONE_COST, ALONG_COST = 40.0, 2.0  # of a false pair, in true ones that are missed
+ALONE_COST, ALONG_COST = 40.0, 4.0  # of a false pair, in true ones that are missed
 # While pairs are gathered, these follow every true revisit, so that no fit depends on the last.
 GUIDE = {"bias": -2.45, "inliers": 1.0}
 FIRST_GUIDE = {"bias": -12.0, "inliers": 4.0}
@@ -55,9 +56,8 @@ def samples(trial: places.Trial, alone: Mapping[str, Terms]) -> tuple[list[Sampl
         ]
         fitted = [(true, v) for true, v in judged if true is not None and v.log_odds > -np.inf]
         true_ones = sorted((j for j in fitted if j[0]), key=lambda j: -j[1].evidence.inliers)
-        for true, one in true_ones[:1] + [
-            j for j in fitted if not j[0]
-        ]:  # one loop a frame will do
+        false_ones = [j for j in fitted if not j[0]]
+        for true, one in true_ones[:1] + false_ones:  # one loop a frame will do
             pairs.append(
                 Sample(trial.place, {n: term(one.evidence) for n, term in TERMS.items()}, true)
             )

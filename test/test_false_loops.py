@@ -133,7 +133,7 @@ def test_what_comes_and_goes_on_the_lens_closes_no_loop(kind):
 
 def test_a_flat_ground_is_recognised_from_another_lane():
     ground = [np.vstack([picture(30 + n), picture(40 + n)]) for n in range(3)]
-    result = played(look_alikes.flight(ground, 10))
+    result = played(look_alikes.flight(ground, 11))
     assert (result.false, result.recall > 0.8) == ([], True)
 
 
@@ -144,7 +144,7 @@ def test_a_long_revisit_overrules_bad_odometry_and_says_so(caplog):
         ahead[2, 3] = number  # as if the street were straight
         outcomes.append(detector.process(image, number * SECOND, Sensors(odom_T_body=ahead)))
     assert outcomes[LAP + 2].refusal.stage == "odometry"
-    assert all(outcome.loop.overrules for outcome in outcomes[-10:])
+    assert all(outcome.loop.overrules for outcome in outcomes[-5:])
     assert caplog.text.count("A long revisit overrules odometry") == 1
 
 

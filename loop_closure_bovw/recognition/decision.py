@@ -20,7 +20,7 @@ from .verification import Verified
 
 SURE = 0.5  # confidence from which the map follows a loop, whatever `min_confidence` is
 OLDER_VISIT = 0.5  # of the most inliers; an older visit with this many corrects more drift
-OVERRULING_VIEWS = 10  # of one revisit, each convincing on its own, which outweigh odometry
+OVERRULING_VIEWS = 8  # of one revisit, each convincing on its own, which outweigh odometry
 NO_POSE = "only the network recognised the place, and its patches are too coarse for a pose"
 
 

@@ -14,11 +14,10 @@ from .confidence import Terms, Weights, against_each, log_odds
 HOPS = 6  # links from the last loop within which the next is expected
 PATIENCE = 16  # new views without a loop after which a revisit is over
 ADAPTATION = 0.5  # of the usual log-odds, per new view
-ESTABLISHED = 20  # views that convince on their own, after which a revisit gains no more trust
+ESTABLISHED = 20  # times convinced, after which a revisit gains no more trust
 ENOUGH = 2.0  # log-odds; more than this makes up for nothing else
 # By how much a loop may contradict the last one and the camera's motion since: in image lengths
-# and in zoom. Nine true loops in ten stay under the first pair, which stands in for a lost motion.
-UNTRACKED = 0.08, 0.15
+# and in zoom.
 MAX_ASIDE, MAX_AHEAD = 0.4, 0.8
 
 
@@ -49,7 +48,7 @@ class Revisit(NamedTuple):
     began: int = 0  # an age; what the camera has stored since is not of the old way
     offset: Offset | None = None  # at the last loop
     usual: float = 0.0  # log-odds of its loops on their own, as far as these convince
-    convinced: int = 0  # views that did so
+    convinced: int = 0  # new views and old keyframes at which one did
     view: int = 0
     lost: int = 0  # new views since the last loop
 
@@ -64,24 +63,26 @@ class Revisit(NamedTuple):
         """What speaks for and against a match as the next of this revisit; None if it cannot be."""
         if match.id not in self.near:
             return None
-        offset, before, (aside, ahead) = Offset.of(query, match, evidence), self.offset, UNTRACKED
+        offset, before, zoom = Offset.of(query, match, evidence), self.offset, None
         if offset and before and offset.ways == before.ways:
             across, down, _, zoom = (offset.shift - before.shift).tolist()
-            aside, ahead = math.hypot(across, down), abs(zoom)
-        if aside > MAX_ASIDE or ahead > MAX_AHEAD:
-            return None
+            if math.hypot(across, down) > MAX_ASIDE or abs(zoom) > MAX_AHEAD:
+                return None
+        odds = {name: min(each, ENOUGH) for name, each in against_each(evidence, weights).items()}
         return {
-            **{name: min(odds, ENOUGH) for name, odds in against_each(evidence, weights).items()},
+            **odds,
+            "inliers": math.log(evidence.inliers),
+            "area": evidence.area,
             # Weak matches are to be expected at night, but not after strong ones.
             "fall": max(self.usual - log_odds(evidence, weights), 0),
-            "aside": aside,
-            "ahead": ahead,
-            "inliers": math.log(evidence.inliers),
-            "leap": max(self.near[match.id] - 2 - self.lost // 2, 0),
             # A camera that leaves the old way goes on matching its last keyframe from ever further.
             "lingering": max(self.view - self.reached.get(match.id, self.view) - 2, 0),
+            "dead end": len(self.ahead) <= 1 and odds["chance"] < 0,
+            "lost": min(max(self.lost - 1, 0), HOPS),  # the first may be the last loop itself
             "established": math.log(1 + min(self.convinced, ESTABLISHED)),
-            "area": evidence.area,
+            "leap": max(self.near[match.id] - 2 - self.lost // 2, 0),
+            "contradiction": abs(zoom or 0),
+            "untracked": zoom is None,
         }
 
     def following(
@@ -89,12 +90,13 @@ class Revisit(NamedTuple):
     ) -> "Revisit":
         """After a loop, which has these log-odds on its own."""
         alone = min(alone, ENOUGH)
-        last = self if match.id in self.near else Revisit(began=known.next_age, usual=alone, lost=1)
+        last = self if match.id in self.near else Revisit(began=known.next_age, usual=alone)
         near = {n: h for n, h in known.links.around(match.id, HOPS) if known.age(n) < last.began}
         ahead = sorted((n for n in near if known.age(n) >= known.age(match.id)), key=known.age)
         reached = {n: v for n, v in {match.id: last.view, **last.reached}.items() if n in near}
-        usual = last.usual + ADAPTATION * (alone - last.usual) * (last.lost > 0)
-        along = Offset.of(query, match, evidence), usual, last.convinced + (last.lost > 0 < alone)
+        onward = last.lost > 0 or match.id not in last.reached
+        usual = last.usual + onward * ADAPTATION * (alone - last.usual)
+        along = Offset.of(query, match, evidence), usual, last.convinced + (onward and alone > 0)
         return Revisit(near, tuple(ahead), reached, last.began, *along, last.view)
 
     def aged(self) -> "Revisit":
