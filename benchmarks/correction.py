@@ -17,13 +17,15 @@ import common
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from loop_closure_bovw import Config, LoopDetector, Outcome
-from loop_closure_bovw.geometry.pose import from_numbers, inverse, step_between
+from loop_closure_bovw import Config, Loop, LoopDetector, Outcome, Sensors
+from loop_closure_bovw.geometry.evidence import Evidence
+from loop_closure_bovw.geometry.pose import Pose, from_numbers, inverse, step_between
 from loop_closure_bovw.graph.consensus import solve
 from loop_closure_bovw.graph.corrector import DriftCorrector, Fix
 from loop_closure_bovw.graph.g2o import read_g2o, write_g2o
 from loop_closure_bovw.graph.graph import Graph
 from loop_closure_bovw.inputs.odometry import read_trajectory
+from loop_closure_bovw.maps.keyframe import Frame, Keyframe
 from loop_closure_bovw.offline.pose_graph import PoseGraph, write_trajectory
 from loop_closure_bovw.offline.rendering import drive
 from loop_closure_bovw.recordings.recording import DecodedFrame
@@ -32,8 +34,9 @@ sys.path.append(str(Path(__file__).parent.parent / "test"))
 from graphs import FALSE, city
 
 DRIFT = {"kitti00_third": 0.0003, "euroc_v101": 0.02}  # radians a metre, see drive.drifted
-# Metres: the live error's median, and the RMS error that release 0.1.1's `optimize` left.
+# Metres: the worst live error, and the RMS error that release 0.1.1's `optimize` left.
 TARGETS = {"kitti00_third": (1.5, 3.34), "euroc_v101": (0.15, 0.08)}
+NEW_FRAMES, NEW_LOOPS = 1500, 60  # after a large graph, and the most that are timed
 ELLIPSOID_95 = 12.59  # chi-squared with six degrees of freedom
 ELSEWHERE = from_numbers([40, -25, 3, 0.1, -0.2, 0.8, 0.5])  # another origin of odometry
 
@@ -79,7 +82,7 @@ MEASURES = "the final graph", "optimize", "the final graph, aligned", "optimize,
 
 
 class Errors(NamedTuple):
-    live: list[float]  # at each frame with a loop, from when the first is in effect
+    live: list[float]  # at each frame with a loop, from the first metric one on
     rms: list[float]  # as in MEASURES; the final graph's are of its keyframes
     used: set[int]  # the queries of the loops that the final graph uses
 
@@ -93,7 +96,7 @@ def corrected(run: Recorded, outcomes: Sequence[Outcome], source: LoopDetector) 
             blank.store.map.keyframes[outcome.frame.id] = source.store.map.keyframes[frame.position]
         fix = corrector.add(outcome, frame.sensors)
         whole.add(frame.position, outcome, frame.sensors)
-        if fix and outcome.loop and corrector.solves:
+        if fix and outcome.loop and (live or outcome.loop.pose.kind == "metric"):
             graph, match = corrector.graph, outcome.loop.match
             first_visit = graph.poses[np.searchsorted(graph.vertices["id"], match.id)]
             true = inverse(run.truth[match.position]) @ run.truth[frame.position]
@@ -155,7 +158,7 @@ def accuracy(folder: Path, trials: int) -> None:
         f"optimize {clean.rms[1]:.3f} m"
     )
     live, final = TARGETS[folder.name]
-    require(np.median(clean.live) <= live and max(clean.rms[:2]) <= final)
+    require(max(clean.live) <= live and max(clean.rms[:2]) <= final)
     for length in (1, 5)[: 2 * bool(trials)]:
         rng = np.random.default_rng(length)
         pairs = [falsified(run, outcomes, length, rng) for _ in range(trials)]
@@ -171,7 +174,8 @@ def accuracy(folder: Path, trials: int) -> None:
         for name, growth, harm in zip(MEASURES, growths.T, harms.T, strict=True):
             print(
                 f"        {name}: the error grows by a median of {np.median(growth):+.1%}, at "
-                f"worst {growth.max():+.1%}; at worst {harm.max():+.1%} over leaving them out"
+                f"worst {growth.max():+.1%}, by over 10% in {np.sum(growth > 0.1)} trials; "
+                f"at worst {harm.max():+.1%} over leaving them out"
             )
 
 
@@ -206,31 +210,43 @@ def localisation(data: Path, scratch: Path, drift: float) -> None:
             f"{np.median(metres):.3f} m, worst {metres.max():.3f} m; "
             f"{np.mean(np.less(squared, ELLIPSOID_95)):.0%} inside the 95% ellipsoid"
         )
-        # A map that goes on growing moves, so only its worst error has a limit.
-        require(needed <= 3 and metres.max() < 0.5 and (np.median(metres) <= 0.1 or not only))
+        require(needed <= 3 and metres.max() < 0.5 and np.median(metres) <= 0.1)
     other = recorded(data / "kitti00_third").frames[:150]
     fixes = [fix for _, fix in driven(replace(config, localise_only=True), other) if fix]
     print(f"    kitti00_third in that map: localised in {len(fixes)} of {len(other)} frames")
     require(not fixes)
 
 
-def speed(scratch: Path) -> None:
+def speed(scratch: Path, keyframes: int) -> None:
     for false_share in (0, 0.2):
-        new_loops(city(10_000, false_share)[0], false_share)
-        whole_run(city(20_000, false_share, every=10)[0], false_share, scratch)
+        new_loops(city(keyframes + NEW_FRAMES, false_share)[0], false_share)
+        whole_run(city(2 * keyframes, false_share, every=10)[0], false_share, scratch)
 
 
 def new_loops(graph: Graph, false_share: float) -> None:
-    known = solve(replace(graph, loops=graph.loops[graph.ends[1] < 9_000]))
-    seconds = []
-    for loop in graph.loops[graph.ends[1] >= 9_000][:60]:
-        start = time.perf_counter()
-        known = solve(replace(known.extended([], []), loops=np.append(known.loops, loop)))
-        seconds.append(time.perf_counter() - start)
+    """From a frame's outcome to its corrected pose. The camera is so slow that each loop solves."""
+    known, detector = len(graph.vertices) - NEW_FRAMES, LoopDetector()
+    old = solve(graph.extended([], [], graph.vertices["id"][known:]))
+    detector.store.record(**old.records())
+    corrector, seconds = DriftCorrector(detector), []
+    loops = {loop["query"]: loop for loop in graph.loops}
+    for number in range(known, len(graph.vertices)):
+        frame, loop = Frame(number, number, number * 10**9), None
+        if (edge := loops.get(number)) is not None:
+            match = Frame(int(edge["match"]), 0, 0)
+            detector.store.map.keyframes[match.id] = Keyframe(match, None)
+            pose = Pose("metric", edge["match_T_query"], edge["covariance"])
+            loop = Loop(frame, match, 1.0, 1.0, Evidence(), pose, True)
+        sensors = Sensors(odom_T_body=graph.vertices["odom_T_body"][number])
+        start, solves = time.perf_counter(), corrector.solves
+        corrector.add(Outcome(frame, loop, stored=True), sensors)
+        seconds += [time.perf_counter() - start] * (corrector.solves > solves)
+        if len(seconds) == NEW_LOOPS:
+            break
     print(
-        f"A new loop among 10,000 keyframes and {len(known.loops)} loops, {false_share:.0%} false: "
-        "median "
-        f"{np.median(seconds):.3f} s, worst {max(seconds):.3f} s"
+        f"{len(seconds)} new loops among {known:,} keyframes and {len(old.loops)} loops, "
+        f"{false_share:.0%} false: in effect after a median of {np.median(seconds):.3f} s, at "
+        f"worst {max(seconds):.3f} s"
     )
 
 
@@ -248,7 +264,7 @@ def whole_run(graph: Graph, false_share: float, scratch: Path) -> None:
         for poses in (graph.poses, solved)
     ]
     print(
-        f"bovw optimize of 20,000 frames and {len(graph.loops)} loops, "
+        f"bovw optimize of {len(solved):,} frames and {len(graph.loops)} loops, "
         f"{false_share:.0%} false: {seconds:.1f} s; the ends of true loops were a median of "
         f"{gaps[0]:.0f} m apart, and are {gaps[1]:.2f} m"
     )
@@ -258,7 +274,8 @@ def whole_run(graph: Graph, false_share: float, scratch: Path) -> None:
 @click.argument("data", type=Path)
 @click.argument("parts", nargs=-1, type=click.Choice(["accuracy", "localisation", "speed"]))
 @click.option("--trials", default=20, help="Of each kind of false loop.")
-def main(data: Path, parts: tuple[str, ...], trials: int) -> None:
+@click.option("--keyframes", default=10_000, help="For speed; optimize gets twice as many frames.")
+def main(data: Path, parts: tuple[str, ...], trials: int, keyframes: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if "accuracy" in parts or not parts:
             for name in DRIFT:
@@ -267,7 +284,7 @@ def main(data: Path, parts: tuple[str, ...], trials: int) -> None:
             for drift in (0.0, 0.002, DRIFT["euroc_v101"]):
                 localisation(data, Path(scratch), drift)
         if "speed" in parts or not parts:
-            speed(Path(scratch))
+            speed(Path(scratch), keyframes)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from .consensus import solve
 from .graph import MAP_PART, METRIC, Graph, loop_array, vertex_array
 from .loops import MISFIT, measurements
 from .odometry import drift_between
-from .recorder import Fix, GraphRecorder
+from .recorder import DOUBTFUL_MOUNTING, Fix, GraphRecorder
 
 # A solve takes effect after as many frames as the camera gives in this time. For a slow camera
 # that is none, since the solve is over before its next frame.
@@ -93,6 +93,8 @@ class DriftCorrector(GraphRecorder):
             if self._frames_left == 0:
                 self._collect()
                 bearing = self._bearing(outcome.frame.robot, vertex)
+        if bearing.lost and self._ways[outcome.frame.robot].doubts_mounting:
+            bearing = replace(bearing, lost=DOUBTFUL_MOUNTING)
         return self._fix(vertex, bearing)
 
     @property

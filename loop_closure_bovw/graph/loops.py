@@ -66,7 +66,8 @@ def runs(graph: Graph) -> np.ndarray:
     order = np.lexsort((loops["id"], query, loops["kind"] == METRIC))
     parents, waiting = np.full(len(loops), -1), np.flatnonzero(loops["state"][order] == NEW)
     for lag in range(1, RUN_LOOKBACK + 1):
-        waiting = waiting[waiting >= lag]
+        if len(waiting := waiting[waiting >= lag]) == 0:
+            break
         a, b = order[waiting - lag], order[waiting]
         close = (loops["kind"][a] == METRIC) == (loops["kind"][b] == METRIC)
         close &= graph.pieces[query[a]] == graph.pieces[query[b]]

@@ -26,8 +26,14 @@ PARKED_LOOPS = 8
 # A robot that passes a place again and again must not fill the map. Further loops to one keyframe
 # are kept only while they are among the latest, or if the session stores a keyframe close by.
 LOOPS_PER_KEYFRAME, PASSING_LOOPS, NEAR_KEYFRAME = 3, 100, 3
+# Not every loop can show that a mounting is wrong, so a share of the latest speaks for all.
+MOUNTING_LOOPS, DOUBTFUL_SHARE, LEAST_DOUBTS = 30, 1 / 3, 2
 SWEEP_KEYFRAMES = 256  # forgotten ones, after which their vertices are removed
 
+DOUBTFUL_MOUNTING = (
+    "The pose graph leaves out loops, because the images and the odometry move differently. Check "
+    "the camera's mounting."
+)
 log = logging.getLogger(__name__)
 
 
@@ -86,6 +92,8 @@ class Way:
     def __init__(self) -> None:
         self.last: Vertex | None = None
         self.began = False  # is the last vertex the first of a stretch?
+        self.doubts_mounting = False  # of the last frame's camera
+        self._doubts: dict[str, deque[bool]] = {}  # by camera, of its latest metric loops
 
     def advance(self, outcome: Outcome, sensors: Sensors) -> Vertex | None:
         """The next frame's vertex, unless it has no odometry or the detector has skipped it."""
@@ -98,6 +106,10 @@ class Way:
         if last and not self.began:
             metres, radians = separation(last, pose)
             way = last.travelled + metres, last.turned + radians
+        doubts = self._doubts.setdefault(frame.camera, deque(maxlen=MOUNTING_LOOPS))
+        if outcome.loop and outcome.loop.pose.kind == "metric":
+            doubts.append(outcome.loop.pose.mounting_is_doubtful)
+        self.doubts_mounting = sum(doubts) >= max(len(doubts) * DOUBTFUL_SHARE, LEAST_DOUBTS)
         self.last = Vertex(frame.id, outcome.stretch, frame.position, frame.stamp_ns, pose, *way)
         return self.last
 
@@ -141,7 +153,7 @@ class GraphRecorder:
         way = self._ways.setdefault(outcome.frame.robot, Way())
         if (vertex := way.advance(outcome, sensors)) is None:
             return None
-        found = outcome.loop or outcome.link
+        found = None if way.doubts_mounting else outcome.loop or outcome.link
         loop = self._edge(found, vertex, sensors) if found else None
         if outcome.stored:
             for _ in range(min(len(self._passing), NEAR_KEYFRAME - self._since_keyframe)):
@@ -161,10 +173,7 @@ class GraphRecorder:
     def _edge(self, loop: Loop, query: Vertex, sensors: Sensors) -> LoopEdge | None:
         if loop.pose.mounting_is_doubtful and not self._warned:
             self._warned = True
-            log.warning(
-                "The pose graph leaves out loops, because the images and the odometry move "
-                "differently. Check the camera's mounting."
-            )
+            log.warning(DOUBTFUL_MOUNTING)
         match = self._store.map.keyframes.get(loop.match.id)
         key = loop.query.robot, loop.pose.kind == "metric"
         taken = self._taken.setdefault(key, deque(maxlen=PARKED_LOOPS))

@@ -37,13 +37,15 @@ class PoseGraph:
             return
         self.vertices[vertex.id] = vertex
         self._indices.append(index)
+        if outcome.loop or outcome.link or outcome.stored:
+            self._mountings[vertex.id] = sensors.body_T_camera
+        if self._way.doubts_mounting:
+            return
         if outcome.loop and outcome.loop.published:
             self._loops.append(outcome.loop)
         if outcome.link and self._links[outcome.link.match.id] < MAX_LINKS:
             self._links[outcome.link.match.id] += 1
             self._loops.append(outcome.link)
-        if outcome.loop or outcome.link or outcome.stored:
-            self._mountings[vertex.id] = sensors.body_T_camera
 
     def positions(self) -> dict[int, np.ndarray]:
         """Where odometry puts each frame, by index."""

@@ -66,6 +66,7 @@ class Correction:
         self._odometer = Odometer()
         self._jump_ns: int | None = None  # the stamp of a jump that no frame has followed yet
         self._sent: deque[tuple[int, int, float]] = deque(maxlen=REMEMBERED_TRANSFORMS)
+        self._parents: dict[str, str] = {}  # by child, in the transforms of other nodes
         self._lost, self._seed_due = corrector.lost, True
         self._path: tuple[Fix, int] | None = None  # at which the last path was made, and its length
         self._frames = 0
@@ -136,6 +137,7 @@ class Correction:
         before, self._odometer = self._odometer, self._odometer.moved_to(odom_T_body, stamp_ns)
         if before.stretch != self._odometer.stretch:  # the graph learns of it only with a frame
             self._jump_ns = stamp_ns
+        self._warn_of_rival()
         child, map_T_odom = self._odometry.odom_frame, self._map_T_odom
         if child in ("", self._map_frame):
             self._counters.say_once(
@@ -154,13 +156,17 @@ class Correction:
     def _on_transforms(self, message: Any) -> None:
         for entry in message.transforms:
             parent, child = entry.header.frame_id.lstrip("/"), entry.child_frame_id.lstrip("/")
-            if child == self._odometry.odom_frame and (
-                parent != self._map_frame or _mark(entry) not in reversed(self._sent)
-            ):
-                self._counters.say_once(
-                    f"Another node publishes the transform from {parent} to {child}, and a frame "
-                    "can have only one. Stop that node, or set publish_transform to false."
-                )
+            if parent != self._map_frame or _mark(entry) not in reversed(self._sent):
+                self._parents[child] = parent
+        self._warn_of_rival()
+
+    def _warn_of_rival(self) -> None:
+        """A static transform comes only once, maybe before odometry has named its frame."""
+        if parent := self._parents.get(child := self._odometry.odom_frame):
+            self._counters.say_once(
+                f"Another node publishes the transform from {parent} to {child}, and a frame can "
+                "have only one. Stop that node, or set publish_transform to false."
+            )
 
     def _header(self, stamp_ns: int) -> Header:
         seconds, rest = divmod(stamp_ns, 10**9)

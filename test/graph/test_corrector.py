@@ -13,7 +13,7 @@ from graphs import ELSEWHERE
 from support import ROOT, SECOND, needs_data
 
 from loop_closure_bovw import BovwError, Config, LoopDetector
-from loop_closure_bovw.geometry.pose import inverse, step_between
+from loop_closure_bovw.geometry.pose import from_numbers, inverse, step_between
 from loop_closure_bovw.graph import corrector, recorder
 from loop_closure_bovw.graph.graph import Graph
 from loop_closure_bovw.maps.reader import read_map
@@ -83,6 +83,14 @@ def test_a_motion_that_does_not_fit_the_odometry_is_warned_of(caplog):
     z_ahead = inverse(drive.BODY_T_CAMERA) @ drive.drifted(list(TRUTH[: LAP + 25]))
     driven(range(LAP + 25), z_ahead, motion="planar")
     assert caplog.text.count("that the motion is planar") == 1
+
+
+def test_a_wrong_mounting_gives_no_pose_even_where_one_loop_cannot_show_it(street_map):
+    frames, askew = [*SECOND_DRIVE[:8], *[SECOND_DRIVE[7]] * 4], from_numbers([0, 0, 0, 0, 0, 1, 1])
+    way = [*TRUTH[frames[:8]] @ askew, *[ELSEWHERE] * 4]  # reset and parked: no step to compare
+    run = driven(frames, way, map_file=street_map, localise_only=True)
+    assert not run.outcomes[-1].loop.pose.mounting_is_doubtful
+    assert not any(run.fixes) and "mounting" in run.lost[-1]
 
 
 def test_a_parked_robot_is_localised_and_adds_few_loops(street_map):

@@ -5,6 +5,7 @@ import pytest
 from drives import LAP, TRUTH, mapped, view
 from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
 from graphs import ELSEWHERE
+from loop_closure_bovw_msgs.srv import SaveMap
 from nav_msgs.msg import Odometry, Path
 from robot import LATCHED, camera_info, header, image_message
 from rosbags.highlevel import AnyReader
@@ -29,14 +30,17 @@ def matrix(place, turn):
     return from_numbers([place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w])
 
 
+def fill(place, turn, pose):
+    place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = to_numbers(pose).tolist()
+
+
 def pose_in(message):
     return matrix(message.pose.pose.position, message.pose.pose.orientation)
 
 
 def odometry_message(seconds, odom_T_body):
     message = Odometry(header=header(seconds, "odom"), child_frame_id="base_link")
-    place, turn = message.pose.pose.position, message.pose.pose.orientation
-    place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = to_numbers(odom_T_body).tolist()
+    fill(message.pose.pose.position, message.pose.pose.orientation, odom_T_body)
     return message
 
 
@@ -121,3 +125,44 @@ def test_in_a_saved_map_nothing_comes_until_the_robot_is_localised_and_seeds_amc
     assert (len(seeds), seeds[0].header.frame_id, transforms) == (1, "site", [])
     assert pose_in(seeds[0]) == pytest.approx(TRUTH[frame], abs=0.1)
     assert 0 < seeds[0].pose.covariance[0] < 0.1
+
+
+def test_a_static_rival_is_noticed_although_it_came_before_the_odometry(robot):
+    rival = TransformStamped(header=header(0, "map"), child_frame_id="odom")
+    static = robot.node.create_publisher(TFMessage, "/tf_static", LATCHED)
+    static.publish(TFMessage(transforms=[rival]))
+    _, _, odometry = start(robot)
+    robot.until(static.get_subscription_count)
+    robot.show(robot.publisher(), image_message(view(0)[0], 1))
+    odometry.publish(odometry_message(2, ELSEWHERE))
+    robot.said("Another node publishes the transform from map to odom")
+
+
+def test_with_odometry_from_transforms_a_reset_is_survived_and_a_copy_has_the_graph(
+    robot, tmp_path
+):
+    robot.node.create_publisher(CameraInfo, "camera_info", LATCHED).publish(camera_info(SMALL))
+    heard = robot.listen(TFMessage, "/tf")
+    robot.start(correct_drift=True, camera_mounting=MOUNTING, odom_frame="odom")
+    wheels, camera = robot.publisher(TFMessage, "/tf", listeners=2), robot.publisher()
+
+    def drive_to(seconds, odom_T_body):
+        entry = TransformStamped(header=header(seconds, "odom"), child_frame_id="base_link")
+        fill(entry.transform.translation, entry.transform.rotation, odom_T_body)
+        wheels.publish(TFMessage(transforms=[entry]))
+
+    def ours():
+        return [entry for m in heard for entry in m.transforms if entry.child_frame_id == "odom"]
+
+    for number, frame in enumerate([*range(12), 11, 11, 11]):  # it resets while it is parked
+        pose = TRUTH[frame] if number < 12 else ELSEWHERE
+        drive_to(1 + number / 4, pose)
+        robot.show(camera, image_message(view(frame)[0], 1 + number / 4))
+    drive_to(5, pose)
+    robot.until(lambda: ours() and ours()[-1].header == header(5, "map"))
+    for entry in (entry for entry in ours() if stamp_ns(entry.header.stamp) >= 4 * 10**9):
+        map_T_odom = matrix(entry.transform.translation, entry.transform.rotation)
+        assert map_T_odom @ pose == pytest.approx(TRUTH[frame], abs=0.2)
+    assert not robot.loops and "Another node" not in robot.log
+    assert robot.call(SaveMap, "save_map", path=str(tmp_path / "copy.map")).success
+    assert info(tmp_path / "copy.map")["sessions"][0]["stretches_in_map_frame"] == 2
