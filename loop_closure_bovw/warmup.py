@@ -27,7 +27,7 @@ def warm_up(config: Config) -> None:
         cv2.resize(rng.integers(256, size=(24, 32, 3), dtype=np.uint8), (160, 120))
         for _ in range(3)
     ]
-    for second, image in enumerate([*images, images[0]]):
+    for second, image in enumerate([np.roll(images[0], 12, axis=1), *images, images[0]]):
         detector.process(image, 10 * second * 10**9)
     if config.deep_model:
         patches = Background().patches(rng.random((4, 4, BITS), np.float32))

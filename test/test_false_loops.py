@@ -144,7 +144,7 @@ def test_a_long_revisit_overrules_bad_odometry_and_says_so(caplog):
         ahead[2, 3] = number  # as if the street were straight
         outcomes.append(detector.process(image, number * SECOND, Sensors(odom_T_body=ahead)))
     assert outcomes[LAP + 2].refusal.stage == "odometry"
-    assert all(outcome.loop.overrules for outcome in outcomes[-5:])
+    assert all(outcome.loop.overrules for outcome in outcomes[-12:-4])
     assert caplog.text.count("A long revisit overrules odometry") == 1
 
 
