@@ -48,6 +48,7 @@ setup(
         "console_scripts": [
             f"bovw = {NAME}.cli:main",
             f"loop_closure_node = {NAME}.ros.main:main",
+            f"loop_closure_server = {NAME}.ros.main:server",
         ]
     },
     zip_safe=False,

@@ -212,5 +212,9 @@
     # Publish a side-by-side picture of each published loop on `~/match_image`.
     publish_match_images: false
 
+    # Join the fleet of `loop_closure_server` under this name, which no other robot may have.
+    # Empty works alone.
+    robot_name: ""
+
     # Where the two stamps of each loop go for LIO-SAM. Empty switches it off.
     lio_sam_topic: "lio_loop/loop_closure_detection"

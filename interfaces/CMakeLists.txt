@@ -9,6 +9,8 @@ find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Candidate.msg
+  msg/FleetReply.msg
+  msg/FleetReport.msg
   msg/Frame.msg
   msg/FrameOutcome.msg
   msg/LoopClosure.msg

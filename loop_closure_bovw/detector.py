@@ -45,6 +45,8 @@ class LoopDetector:
         self.extractor = make_extractor(config, self.store.settings.pattern)
         self.weights, self.patch_weights = load_weights(), load_patch_weights()
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
+        # The last frame with its descriptors, if it had enough and the camera had moved.
+        self.last_view: Keyframe | None = None
         self._sessions = Sessions(self.store.begin_session, State.after)
         self._warned: set[str] = set()
 
@@ -66,7 +68,7 @@ class LoopDetector:
         or a decoder's error given in its place, is refused there; it never raises.
         """
         label, fault = Label.of(stamp_ns, camera, frame_id, position, robot)
-        config, camera = self.config, label.camera
+        config, camera, self.last_view = self.config, label.camera, None
         session = self._sessions.admit(label, config.session_jump_seconds)
         frame, clock = session.number_frame(label)
         if late := clock.seconds_late(label.stamp_ns):
@@ -85,19 +87,23 @@ class LoopDetector:
         query = Keyframe.of(frame, seen, sensors, clock.time_ns, odometer)
         self.on_stage("features")
 
-        recognised = self._recognise(query, state, front_end, seen)
+        lookup, decision, state = self._recognise(query, state, front_end, seen)
+        self.last_view = lookup.query if seen.moved and lookup.searchable else None
         self._warn("Loops have a weaker pose or none: %s", sensors.fault)
         session.advance(camera, clock, odometer)
-        return self._commit(session, *recognised, (image, sensors))
+        return self._commit(session, lookup, decision, state, raw=(image, sensors))
 
-    def adopt(self, keyframe: Keyframe) -> Outcome:
-        """Look for a loop from another map's keyframe, and store it whatever it shows."""
-        old, session = keyframe.frame, self._sessions.current(keyframe.frame.robot)
+    def adopt(self, keyframe: Keyframe, into: int | None = None, store: bool = True) -> Outcome:
+        """Look for a loop from another map's keyframe, and `store` it whatever it shows.
+
+        It keeps its running number, in its robot's live session or in the session `into`.
+        """
+        old, sessions = keyframe.frame, self._sessions
+        session = sessions.current(old.robot) if into is None else sessions.resume(old.robot, into)
         session.frames = max(session.frames, old.id % IDS_PER_SESSION)
         frame, _ = session.number_frame(Label(old.stamp_ns, old.camera, old.frame_id, old.position))
-        return self._commit(
-            session, *self._recognise(replace(keyframe, frame=frame), session.state)
-        )
+        recognised = self._recognise(replace(keyframe, frame=frame), session.state)
+        return self._commit(session, *recognised, store=store)
 
     def _recognise(
         self,
@@ -131,14 +137,15 @@ class LoopDetector:
         decision: Decision,
         state: State,
         raw: tuple[object, Sensors] | None = None,
+        store: bool = False,
     ) -> Outcome:
-        """Follow the decision. Without its `raw` image and sensors, the query is always stored."""
+        """Follow the decision. Without its `raw` image and sensors, `store` says what is new."""
         query, known, config = lookup.query, lookup.map, self.config
         track = state.track(query.frame.camera)
         stored, link = False, None if decision.loop else link_across_jump(lookup, state)
         if lookup.searchable or raw is None:
             links, covered_by = select(lookup, track.reference, decision.place)
-            new_view = raw is None or (covered_by is None and track.moved_since_reference)
+            new_view = covered_by is None and track.moved_since_reference if raw else store
             state = state.following(query, decision, known, covered_by, new_view)
             stored = new_view and not config.localise_only
         if stored:

@@ -13,15 +13,20 @@ import rclpy
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
 from loop_closure_bovw_msgs.msg import FrameOutcome, LoopClosure
+from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from support import BIN
 
+from loop_closure_bovw.geometry.pose import from_numbers, to_numbers
+from loop_closure_bovw.offline.rendering import drive
+
 PATIENCE = 120  # seconds; only a failing test waits this long
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
+MOUNTING = " ".join(map(str, to_numbers(drive.BODY_T_CAMERA)))
 _domains = itertools.count(os.getpid())
 
 
@@ -41,6 +46,24 @@ def camera_info(camera, baseline=0.0):
     projection = [fx, 0.0, cx, -fx * baseline, 0.0, fy, cy, 0.0, 0.0, 0.0, 1.0, 0.0]
     width, height = camera.size
     return CameraInfo(width=width, height=height, k=camera.matrix.ravel(), p=projection)
+
+
+def matrix(place, turn):
+    return from_numbers([place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w])
+
+
+def fill(place, turn, pose):
+    place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = to_numbers(pose).tolist()
+
+
+def pose_in(message):
+    return matrix(message.pose.pose.position, message.pose.pose.orientation)
+
+
+def odometry_message(seconds, odom_T_body):
+    message = Odometry(header=header(seconds, "odom"), child_frame_id="base_link")
+    fill(message.pose.pose.position, message.pose.pose.orientation, odom_T_body)
+    return message
 
 
 def _end(process):

@@ -46,6 +46,11 @@ class NodeConfig:
     publish_match_images: bool = parameter(
         False, "Publish a side-by-side picture of each published loop on `~/match_image`."
     )
+    robot_name: str = parameter(
+        "",
+        "Join the fleet of `loop_closure_server` under this name, which no other robot may have. "
+        "Empty works alone.",
+    )
     lio_sam_topic: str = parameter(
         "lio_loop/loop_closure_detection",
         "Where the two stamps of each loop go for LIO-SAM. Empty switches it off.",

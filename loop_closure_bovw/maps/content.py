@@ -30,6 +30,10 @@ class Content:
         for backlog in self.backlogs:
             backlog.waiting[table].update(dict.fromkeys(keys))
 
+    def forgetting(self, number: int) -> None:
+        for backlog in self.backlogs:
+            backlog.forgetting(number)
+
     def keys(self) -> Keys:
         """Of every row but the splits."""
         held: dict[str, Any] = dict.fromkeys(("keyframes", "states", "ranges"), self.map.keyframes)
@@ -46,7 +50,8 @@ class Backlog:
 
     def __init__(self, content: Content, next_age: int | None = None) -> None:
         """For an empty file, or for one that is up to date and gives a keyframe `next_age` next."""
-        self._content = content
+        self._content, self._growing = content, next_age is not None
+        self._forgotten: dict[int, tuple[Row, Row]] = {}  # keyframes and ranges that are still due
         with content.lock:
             self.waiting = content.keys()
             self._splits = self._age_offset = 0  # the first counts the splits that are taken
@@ -59,6 +64,12 @@ class Backlog:
 
     def __bool__(self) -> bool:
         return any(self.waiting.values())
+
+    def forgetting(self, number: int) -> None:
+        """A growing file gets even a keyframe that is forgotten before it was written."""
+        if self._growing and number in self.waiting["keyframes"]:
+            ranges = fmt.ranges_row(self._content.map.keyframes[number])
+            self._forgotten[number] = self._keyframe_row(number), ranges
 
     def take(self) -> tuple[Changes, bool]:
         """Some rows, and whether they are the last."""
@@ -75,6 +86,8 @@ class Backlog:
             if tree.split_count > first:
                 changes["splits"] = {first: fmt.splits_row(first, tree.splits(first))}
                 self._splits = tree.split_count
+            if not self:
+                self._forgotten = {}
             return changes, not self
 
     def committed(self) -> None:
@@ -91,7 +104,7 @@ class Backlog:
             for number in self.waiting["keyframes"].keys() - self._content.map.keyframes.keys():
                 for table in ("keyframes", "states", "ranges"):
                     self.waiting[table].pop(number, None)
-            self._splits = self._committed_splits
+            self._splits, self._forgotten = self._committed_splits, {}
             self.committed()
 
     def close(self) -> None:
@@ -105,9 +118,12 @@ class Backlog:
         if table == "states":
             return {number: fmt.state_row(number, known.links.get(number)) for number in keys}
         if table == "ranges":
-            return {n: fmt.ranges_row(known.keyframes[n]) for n in keys if n in known.keyframes}
+            rows = [fmt.ranges_row(known.keyframes[n]) for n in keys if n in known.keyframes]
+            rows += [self._forgotten[n][1] for n in keys if n in self._forgotten]
+            return {row["id"]: row for row in rows}
         if table == "keyframes":
-            rows = (self._keyframe_row(number) for number in keys if number in known.keyframes)
+            rows = [self._keyframe_row(number) for number in keys if number in known.keyframes]
+            rows += [self._forgotten[n][0] for n in keys if n in self._forgotten]
             return {row["age"]: row for row in rows}
         held = self._content.records.table(table)
         return {k: fmt.record_row(table, k, held[k]) if k in held else None for k in keys}

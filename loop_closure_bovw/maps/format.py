@@ -19,7 +19,7 @@ from ..network.patches import Patches
 from ..retrieval.vocabulary import BRANCHES, descriptor_type
 from .covisibility import Links
 from .keyframe import Frame, Keyframe
-from .records import LoopEdge, Solution, Vertex
+from .records import LoopEdge, Notice, Origin, Solution, Vertex
 from .tables import Row, Schema
 
 APPLICATION_ID = 0x426F5657  # "BoVW"
@@ -103,6 +103,12 @@ RECORDS: dict[str, tuple[Callable[..., Any], Columns]] = {
             "cuts": array(np.int64, -1, 2),
         },
     ),
+    "origins": (
+        Origin,
+        dict.fromkeys(("id", "session", "taken", "heard", "anchor"), INTEGER)
+        | {"token": TEXT, "robot": TEXT, "met": TEXT, "map_T_anchor": POSE},
+    ),
+    "notices": (Notice, {"id": INTEGER, "robot": TEXT, "content": BYTES}),
 }
 SCHEMA: Schema = {
     "settings": ("name", "value"),
@@ -165,15 +171,15 @@ def keyframe_row(keyframe: Keyframe, age: int) -> Row:
     sizes = width, height, float(corners.pixel_size), int(corners.upright_count)
     return {
         "age": age,
-        **_written(keyframe.frame, FRAME),
-        **_written(keyframe, KEYFRAME),
+        **written_columns(keyframe.frame, FRAME),
+        **written_columns(keyframe, KEYFRAME),
         **dict(zip(FEATURES, sizes, strict=True)),
         **{name: getattr(corners, name).tobytes() for name in FEATURES_ARRAYS},
     }
 
 
 def ranges_row(keyframe: Keyframe) -> Row:
-    return {"id": keyframe.id, **_written(keyframe, RANGES)}
+    return {"id": keyframe.id, **written_columns(keyframe, RANGES)}
 
 
 def state_row(keyframe_id: int, links: Links | None) -> Row:
@@ -189,7 +195,7 @@ def splits_row(first: int, splits: Splits) -> Row:
 def record_row(table: str, key: Any, record: Any) -> Row:
     if table == "notes":
         return {"name": key, "value": TEXT.write(record)}
-    return _written(record, RECORDS[table][1])
+    return written_columns(record, RECORDS[table][1])
 
 
 def read_record(table: str, row: Row) -> tuple[Any, Any]:
@@ -197,12 +203,12 @@ def read_record(table: str, row: Row) -> tuple[Any, Any]:
     if table == "notes":
         return row["name"], TEXT.read(row["value"])
     kind, columns = RECORDS[table]
-    return row[SCHEMA[table][0]], kind(**_read(row, columns))
+    return row[SCHEMA[table][0]], kind(**read_columns(row, columns))
 
 
 def read_keyframe(row: Row, ranges: Row, binary: bool) -> Keyframe:
     """From its rows in `keyframes` and `ranges`. Raises ValueError if it is unsound."""
-    values = _read(row, KEYFRAME) | _read(ranges, RANGES)
+    values = read_columns(row, KEYFRAME) | read_columns(ranges, RANGES)
     width, height, upright = (INTEGER.read(row[n]) for n in ("width", "height", "upright_count"))
     pixel_size = REAL.read(row["pixel_size"])
     points, count = _array(row["points"], np.float32, -1, 2), len(values["words"])
@@ -214,7 +220,7 @@ def read_keyframe(row: Row, ranges: Row, binary: bool) -> Keyframe:
     if not (fits and min(width, height, pixel_size) > 0 and np.abs(points).max() < 1e6):
         raise ValueError(f"keyframe {row['id']} is unsound")
     features = Features(points, levels, angles, descriptors, upright, (width, height), pixel_size)
-    return Keyframe(Frame(**_read(row, FRAME)), features, **values)
+    return Keyframe(Frame(**read_columns(row, FRAME)), features, **values)
 
 
 def read_links(state: Row) -> Links:
@@ -231,12 +237,12 @@ def read_splits(rows: list[Row], binary: bool) -> Splits:
     return words, centres
 
 
-def _written(source: object, columns: Columns) -> Row:
+def written_columns(source: object, columns: Columns) -> Row:
     values = ((name, column, getattr(source, name)) for name, column in columns.items())
     return {name: column.write(value) for name, column, value in values if value is not None}
 
 
-def _read(row: Row, columns: Columns) -> dict[str, Any]:
+def read_columns(row: Row, columns: Columns) -> dict[str, Any]:
     return {n: column.read(row[n]) for n, column in columns.items() if row.get(n) is not None}
 
 

@@ -2,7 +2,7 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -56,14 +56,19 @@ def keyframe_bytes(config: Config) -> int:
     return max_descriptors(config) * posting + corners + _BYTES_PER_KEYFRAME + extras
 
 
+def capacity(config: Config) -> int:
+    """The keyframes that fit the memory limit."""
+    fitting = max(int(config.memory_limit_megabytes * 1e6 / keyframe_bytes(config)), MIN_KEYFRAMES)
+    return min(fitting, 2**30 // max_descriptors(config))  # postings are numbered in 32 bits
+
+
 class Map:
     """Keyframes, the links between them, and the retrievers that find them."""
 
     def __init__(self, config: Config, splits: tuple[np.ndarray, np.ndarray] | None = None) -> None:
         """`splits` start the vocabulary."""
         limit, stride = config.memory_limit_megabytes, max_descriptors(config)
-        self.capacity = max(int(limit * 1e6 / keyframe_bytes(config)), MIN_KEYFRAMES)
-        self.capacity = min(self.capacity, 2**30 // stride)  # postings are numbered in 32 bits
+        self.capacity = capacity(config)
         room = max(self.capacity * stride // POSTINGS_PER_SPLIT, len(splits[0]) if splits else 0)
         word_size = None if config.freeze_vocabulary else WORD_SIZE
         binary = config.features != "sift"
@@ -123,14 +128,19 @@ class Map:
         picks = {first + between * quarter // 4 for quarter in (1, 2, 3) if between}
         return [self._by_age[pick] for pick in sorted(picks)]
 
-    def add(self, keyframe: Keyframe, links: Links) -> Change:
-        """Store a keyframe that has its words, link it to others, and grow the vocabulary."""
+    def add(
+        self, keyframe: Keyframe, links: Links, on_forget: Callable[[int], None] = lambda _: None
+    ) -> Change:
+        """Store a keyframe that has its words, link it to others, and grow the vocabulary.
+
+        `on_forget` is told the id of a keyframe that has to make room, while it is still there.
+        """
         # Linked before anything is forgotten, so that it inherits the links of a lost neighbour.
         self.links[keyframe.id], lost = {}, None
         touched = self.links.link(keyframe.id, links.items())
         if len(self) == self.capacity:
             self._rank(touched - {keyframe.id})
-            lost = self._redundancy.pop()
+            on_forget(lost := self._redundancy.pop())
             touched = (touched | self._forget(lost)) - {lost}
         self._enter(keyframe)
         self.words.grow(keyframe)

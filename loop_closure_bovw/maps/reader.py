@@ -50,6 +50,7 @@ class MapReader:
         self._states = {row["id"]: row for row in self.rows("states")}
         self.keyframe_ids = {n for n, state in self._states.items() if not state["forgotten"]}
         self.keyframe_count = len(self.keyframe_ids)
+        self.forgotten_ids = self._states.keys() - self.keyframe_ids
         self._binary = self.settings.values["features"] != "sift"
 
     @property
@@ -142,6 +143,19 @@ def read_map(path: Path) -> Iterator[MapReader]:
             raise BovwError(f"cannot read the map {path}: {error}{hint}") from None
         hint = "If it is a copy of a map in use, copy that with save_map or `bovw map edit`."
         raise BovwError(f"{path} is damaged or is not a map: {error}. {hint}") from None
+
+
+def read_one(path: Path, keyframe_id: int, binary: bool, age: int) -> tuple[Keyframe, int] | None:
+    """A keyframe, forgotten or not, and its age. The search starts at `age`."""
+    try:
+        with closing(_reading(path, "mode=ro")) as connection:
+            for where in ("age >= ?", "age < ?"):
+                if row := tables.find(connection, "keyframes", keyframe_id, where, age):
+                    ranges = tables.find(connection, "ranges", keyframe_id) or {}
+                    return fmt.read_keyframe(row, ranges, binary), row["age"]
+    except _DAMAGE as error:
+        raise BovwError(f"cannot read keyframe {keyframe_id} from {path}: {error}") from None
+    return None
 
 
 def _begin(path: Path) -> tuple[sqlite3.Connection, bool]:

@@ -1,4 +1,4 @@
-"""What a map holds beside keyframes: its pose graph, and notes. The detector reads no graph."""
+"""What a map holds beside keyframes: its pose graph, notes, and its dealings with a fleet."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -51,6 +51,31 @@ class Solution(NamedTuple):
     )  # (C, 2) int64: a vertex to which the robot was carried, and the run that tells
 
 
+class Origin(NamedTuple):
+    """Where a session of a fleet comes from. Frames are given by their running numbers."""
+
+    id: int  # the session's number in this map
+    token: str  # the same in every map that has the session, and in no other
+    robot: str
+    session: int  # its number in that robot's own map
+    # On the server: the last frame that it has dealt with, and the robots met, one a line.
+    taken: int = -1
+    met: str = ""
+    # On the robot: the last frame whose loop it has had from the server, and a keyframe whose
+    # pose in the fleet's frame it knows.
+    heard: int = -1
+    anchor: int = -1
+    map_T_anchor: np.ndarray | None = None
+
+
+class Notice(NamedTuple):
+    """A loop that the server has found, until its robot has it."""
+
+    id: int  # of the query
+    robot: str
+    content: bytes  # see fleet.notices
+
+
 @dataclass
 class Records:
     """Each attribute is a table of the file, by key. Change them through `MapStore.record`."""
@@ -59,6 +84,8 @@ class Records:
     vertices: dict[int, Vertex] = field(default_factory=dict)
     loops: dict[int, LoopEdge] = field(default_factory=dict)
     solutions: dict[int, Solution] = field(default_factory=dict)
+    origins: dict[int, Origin] = field(default_factory=dict)
+    notices: dict[int, Notice] = field(default_factory=dict)
 
     def table(self, name: str) -> dict[Any, Any]:
         return vars(self)[name]
@@ -67,6 +94,7 @@ class Records:
         """Raises ValueError for a graph that no solver could take."""
         vertices, loops = self.vertices.values(), self.loops.values()
         poses = [vertex.odom_T_body[:3] for vertex in vertices]
+        poses += [o.map_T_anchor[:3] for o in self.origins.values() if o.map_T_anchor is not None]
         for loop in loops:
             poses += [loop.match_T_query[:3], loop.match_mounting[:3], loop.query_mounting[:3]]
         sound = all(0 < loop.kind < len(KINDS) for loop in loops)

@@ -108,6 +108,12 @@ class Sessions(Generic[S]):
             self._live[robot] = Session(self._new_number(), robot, self._new_state(cut_off))
         return self._live[robot]
 
+    def resume(self, robot: str, number: int) -> Session[S]:
+        """Make a session that the map has already the robot's live one."""
+        if robot not in self._live or self._live[robot].number != number:
+            self._live[robot] = Session(number, robot, self._new_state(None))
+        return self._live[robot]
+
     def admit(self, label: Label, jump_seconds: float) -> Session[S]:
         """The session of a camera's next frame."""
         (stamp_ns, camera, _, _, robot), session = label, self.current(label.robot)

@@ -3,7 +3,8 @@
 import logging
 import math
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,9 @@ from .content import Content
 from .covisibility import Links
 from .format import Settings, Splits
 from .keyframe import Keyframe
-from .map import Map, keyframe_bytes
-from .reader import MapReader, read_map
-from .records import Records
+from .map import Map, capacity, keyframe_bytes
+from .reader import MapReader, read_map, read_one
+from .records import Origin, Records
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,11 @@ class MapStore:
 
     def __init__(self, config: Config, network: Identity | None = None) -> None:
         self.settings = Settings.of(config)
-        self._config = config
+        # In a fleet: the number of an empty map's first session, and each new session's origin.
+        self.first_session = 0
+        self.origin_of: Callable[[int], Origin] | None = None
+        self.forgotten_earlier: set[int] = set()  # ids, as the file had them when it was opened
+        self._config, self._together, self._recalled_age = config, False, 0
         self._writer: writer.MapWriter | None = None
         path = Path(config.map_file).expanduser() if config.map_file else None
         if config.localise_only and path is None:
@@ -84,26 +89,56 @@ class MapStore:
         """A number no session of this map has had. It is on disk before any id is made from it."""
         content = self._changing()
         with content.lock:
-            content.sessions.append(number := max(content.sessions, default=-1) + 1)
+            used = *content.sessions, *content.records.origins
+            content.sessions.append(number := max(used, default=self.first_session - 1) + 1)
             content.mark("sessions", number)
-        if self._writer:
-            self._writer.keep_up(at_once=True)
+            if self.origin_of:
+                self.record(origins={number: self.origin_of(number)})
+        self._keep_up(at_once=True)
         return number
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """All that the block changes reaches the file in one commit, new sessions included."""
+        with self._changing().lock:
+            self._together = True
+            try:
+                yield
+            finally:
+                self._together = False
+        self._keep_up()
+
+    def recall(self, keyframe_id: int) -> Keyframe | None:
+        """A keyframe with its descriptors, from the file if it is forgotten. For any thread."""
+        with self._content.lock:
+            keyframe = self.map.described(keyframe_id)
+        if keyframe or not self._writer:
+            return keyframe
+        self._writer.keep_up(at_once=True)
+        binary = self._config.features != "sift"
+        found = read_one(self._writer.path, keyframe_id, binary, self._recalled_age)
+        keyframe, self._recalled_age = found or (None, self._recalled_age)
+        return keyframe
+
+    def update(self, ranged: Keyframe) -> None:
+        """Change the ranges of a keyframe."""
+        content = self._changing()
+        with content.lock:
+            self.map.update(ranged)
+            content.mark("ranges", ranged.id)
 
     def add(self, keyframe: Keyframe, links: Links, ranged: Keyframe | None) -> None:
         """Add a keyframe; `ranged` is another whose ranges changed."""
         content = self._changing()
         with content.lock:
             if ranged:
-                self.map.update(ranged)
-                content.mark("ranges", ranged.id)
-            change = self.map.add(keyframe, links)
+                self.update(ranged)
+            change = self.map.add(keyframe, links, content.forgetting)
             lost = [] if change.forgotten is None else [change.forgotten]
             content.mark("keyframes", keyframe.id)
             content.mark("ranges", keyframe.id)
             content.mark("states", *change.links, *lost)
-        if self._writer:
-            self._writer.keep_up()
+        self._keep_up()
         if lost and self.map.forgotten_count == 1:
             log.warning(
                 "memory_limit_megabytes %g is reached at %d keyframes: from now on the most "
@@ -135,6 +170,18 @@ class MapStore:
             if self._writer.error:
                 raise BovwError(f"{self._writer.error}. It lacks the latest keyframes.")
 
+    def take_patches_of(self, network: Identity) -> None:
+        """For keyframes from elsewhere. A map holds the patches of one network."""
+        self._require_network(network)
+        if "deep_fingerprint" not in self.records.notes:
+            self._record_network(network)
+            fitting = capacity(self._config.updated({"deep_model": network.name}))
+            self.map.capacity = max(min(fitting, self.map.capacity), len(self.map))
+
+    def _keep_up(self, at_once: bool = False) -> None:
+        if self._writer and not self._together:  # the writer would wait for our lock
+            self._writer.keep_up(at_once)
+
     def _changing(self) -> Content:
         if self._writer and not self._finish.alive:
             raise BovwError(f"the map {self._writer.path} is closed, and can store nothing more")
@@ -147,8 +194,9 @@ class MapStore:
         notes = self.records.notes
         if network and notes.get("deep_fingerprint", network.fingerprint) != network.fingerprint:
             raise BovwError(
-                f"{self._config.map_file} was made with deep_model {notes.get('deep_model')}, and "
-                f"{network.name} has other weights. Use that model, or leave deep_model empty."
+                f"{self._config.map_file or 'The map'} was made with deep_model "
+                f"{notes.get('deep_model')}, and {network.name} has other weights. Use that model, "
+                "or leave deep_model empty."
             )
 
     def _record_network(self, network: Identity | None) -> None:
@@ -179,5 +227,6 @@ class MapStore:
             needed = math.ceil(file.keyframe_count * keyframe_bytes(config) / 1e6)
             raise BovwError(f"{file.path} needs memory_limit_megabytes of at least {needed}")
         known.restore(file.keyframes())
+        self.forgotten_earlier = file.forgotten_ids
         used = {keyframe.frame.session for keyframe in known.keyframes.values()}
         self._hold(Content(known, sorted({*file.sessions, *used}), file.records))

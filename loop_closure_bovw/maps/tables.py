@@ -78,5 +78,19 @@ def read(connection: sqlite3.Connection, table: str, seal: int | None) -> Iterat
         raise ValueError(f"the table {table} is not as it was written")
 
 
+def find(
+    connection: sqlite3.Connection, table: str, number: int, where: str = "1", *values: Any
+) -> Row | None:
+    """The row with this id. Raises ValueError if it is damaged."""
+    query = f"SELECT * FROM {table} WHERE id = ? AND {where} LIMIT 1"
+    cursor = connection.execute(query, (number, *values))
+    if (found := cursor.fetchone()) is None:
+        return None
+    row = dict(zip((column[0] for column in cursor.description), found, strict=True))
+    if row.pop("checksum") != checksum(row):
+        raise ValueError("it does not match its checksum")
+    return row
+
+
 def _marks(count: int) -> str:
     return ", ".join("?" * count)

@@ -2,6 +2,8 @@
 
 import time
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -52,22 +54,38 @@ class Diagnostics:
             **{name: counts[name] for name in _COUNTED},
             "median latency (ms)": f"{middle:.1f}",
             "p99 latency (ms)": f"{worst:.1f}",
-            "keyframes": known.keyframes,
-            "keyframe limit": known.capacity,
-            "forgotten keyframes": known.forgotten,
-            "words": known.words,
+            **map_values(known),
             "commonest refusal": next((stage for stage, _ in refusals.most_common(1)), "none"),
             "commonest pose reason": self._counters.commonest_pose_reason,
             **more,
         }
-        level = DiagnosticStatus.WARN if warning else DiagnosticStatus.OK
-        status = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if error else level,
-            name=f"{self._node.get_name()}: detector",
-            hardware_id=self._node.get_fully_qualified_name(),
-            message=error or warning or "running",
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
-        )
-        message = DiagnosticArray(status=[status])
-        message.header.stamp = self._node.get_clock().now().to_msg()
-        self._publisher.publish(message)
+        status = status_message(self._node, "detector", error, warning, values)
+        publish_statuses(self._node, self._publisher, [status])
+
+
+def map_values(known: MapStatus) -> dict[str, int]:
+    return {
+        "keyframes": known.keyframes,
+        "keyframe limit": known.capacity,
+        "forgotten keyframes": known.forgotten,
+        "words": known.words,
+    }
+
+
+def status_message(
+    node: Node, part: str, error: str | None, warning: str | None, values: Mapping[str, object]
+) -> Any:
+    level = DiagnosticStatus.WARN if warning else DiagnosticStatus.OK
+    return DiagnosticStatus(
+        level=DiagnosticStatus.ERROR if error else level,
+        name=f"{node.get_name()}: {part}",
+        hardware_id=node.get_fully_qualified_name(),
+        message=error or warning or "running",
+        values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+    )
+
+
+def publish_statuses(node: Node, publisher: Any, statuses: list[Any]) -> None:
+    message = DiagnosticArray(status=statuses)
+    message.header.stamp = node.get_clock().now().to_msg()
+    publisher.publish(message)

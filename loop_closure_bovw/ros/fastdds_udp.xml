@@ -20,4 +20,12 @@
       </defaultUnicastLocatorList>
     </rtps>
   </participant>
+  <!-- A datagram larger than one packet is lost whole with any of its packets. -->
+  <data_writer profile_name="/loop_closure_server/reports">
+    <propertiesPolicy>
+      <properties>
+        <property><name>fastdds.max_message_size</name><value>1472</value></property>
+      </properties>
+    </propertiesPolicy>
+  </data_writer>
 </profiles>

@@ -1,4 +1,4 @@
-"""The executable `loop_closure_node`."""
+"""The executables `loop_closure_node` and `loop_closure_server`."""
 
 import ctypes
 import gc
@@ -21,6 +21,14 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def main() -> None:
+    _start("loop_closure_node", is_server=False)
+
+
+def server() -> None:
+    _start("loop_closure_server", is_server=True)
+
+
+def _start(executable: str, is_server: bool) -> None:
     # Until the map is open there is nothing to lose, and a compiler is slow to interrupt.
     _on_signals(lambda: os._exit(0))
     prepare_process()
@@ -32,21 +40,23 @@ def main() -> None:
         from rclpy.exceptions import NameValidationException
         from rclpy.signals import SignalHandlerOptions
     except ImportError:
-        sys.exit("loop_closure_node needs ROS 2: source a ROS 2 workspace, or run `make env`")
+        sys.exit(f"{executable} needs ROS 2: source a ROS 2 workspace, or run `make env`")
     from ..config.files import NODE_NAME
 
     profile = large_image_profile(os.environ)
     os.environ.update(profile.environment)
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        node = rclpy.create_node(NODE_NAME, automatically_declare_parameters_from_overrides=True)
+        name = executable if is_server else NODE_NAME
+        node = rclpy.create_node(name, automatically_declare_parameters_from_overrides=True)
     except Exception as error:  # rcl's errors have no common type
-        sys.exit("loop_closure_node: " + " ".join(str(error).split()))
+        sys.exit(f"{executable}: " + " ".join(str(error).split()))
     logging.getLogger("loop_closure_bovw").addHandler(_ToRos(node))
-    if profile.advice and rclpy.get_rmw_implementation_identifier().startswith("rmw_fastrtps"):
+    is_fast_dds = rclpy.get_rmw_implementation_identifier().startswith("rmw_fastrtps")
+    if profile.advice and is_fast_dds and not is_server:
         node.get_logger().warning(profile.advice)
     try:
-        _run(node)
+        _run(node, is_server)
     except (BovwError, OSError, NameValidationException) as error:
         node.get_logger().fatal(str(error))
         sys.exit(1)
@@ -55,7 +65,7 @@ def main() -> None:
         rclpy.shutdown()
 
 
-def _run(node: "Node") -> None:
+def _run(node: "Node", is_server: bool) -> None:
     from rclpy.executors import SingleThreadedExecutor
 
     from ..detector import LoopDetector
@@ -63,21 +73,26 @@ def _run(node: "Node") -> None:
     from .node import LoopClosureNode
     from .parameters import declare
 
+    kind: Any = LoopClosureNode
+    if is_server:
+        from .server import ServerNode
+
+        kind = ServerNode
     config, stop, executor = declare(node), threading.Event(), SingleThreadedExecutor()
     with LoopDetector(config) as detector:
         warm_up(config)
         gc.freeze()  # or a collection would stall a frame to walk over the libraries and the map
         _on_signals(stop.set)
-        running = LoopClosureNode(node, detector)
+        running = kind(node, detector)
         executor.add_node(node)
         try:
-            while not stop.is_set() and not running.worker.failure:
+            while not stop.is_set() and not running.failure:
                 executor.spin_once(timeout_sec=0.2)
         finally:
-            running.stop()
-        if running.worker.failure:
+            running.stop(lambda: executor.spin_once(timeout_sec=0.05))
+        if running.failure:
             running.report()
-            raise BovwError(f"The detector has died:\n{running.worker.failure}")
+            raise BovwError(f"The detector has died:\n{running.failure}")
 
 
 def _on_signals(action: Callable[[], Any]) -> None:
@@ -94,6 +109,6 @@ class _ToRos(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.ERROR:
-            self._log.error(record.getMessage())
+            self._log.error(self.format(record))
         else:
             self._log.warning(record.getMessage())

@@ -1,24 +1,20 @@
 """The node: it converts, calls the detector once per frame, and publishes."""
 
-import os
 import re
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from loop_closure_bovw_msgs.srv import SaveMap
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.task import Future
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from ..detector import LoopDetector
 from ..errors import BovwError
+from ..fleet.member import join
 from ..geometry.sensors import Sensors
 from ..graph import open_graph
 from ..inputs.images import stamp_ns
@@ -29,6 +25,7 @@ from .counters import Counters
 from .diagnostics import Diagnostics
 from .odometry import OdometryInput
 from .outputs import Outputs
+from .saving import MapSaver, answer
 from .subscription import Subscription
 from .worker import Worker
 
@@ -56,14 +53,21 @@ class LoopClosureNode:
         topic = config.keyframe_topic and node.resolve_topic_name(config.keyframe_topic)
         self._keyframes = Subscription(node, [topic], [], self._on_keyframe) if topic else None
         self._diagnostics, self._outputs = Diagnostics(node, self._counters), Outputs(node, config)
-        self._graph, self._correction = open_graph(detector), None
+        self._fleet, self._correction = None, None
+        if config.robot_name:
+            from .fleet import FleetLink
+
+            self._graph, member = join(detector)
+            self._fleet = FleetLink(node, member, self._fleet_loop)
+        else:
+            self._graph = open_graph(detector)
         if config.correct_drift:
             from .correction import Correction
 
             self._correction = Correction(node, config, self._graph, self._odometry, self._counters)
         elif config.seed_initial_pose:
             self._log.warning("seed_initial_pose does nothing without correct_drift.")
-        self.worker = Worker(config.queue_size, self._process)
+        self._worker = Worker(config.queue_size, self._process)
         parameters.follow_changes(node, self._retune)
         for name, action in (
             ("pause", self._pause),
@@ -71,9 +75,7 @@ class LoopClosureNode:
             ("reset", self._reset),
         ):
             node.create_service(Trigger, f"~/{name}", partial(self._trigger, action))
-        # In a group of its own, so that the other callbacks run while a copy is awaited.
-        self._saver, apart = ThreadPoolExecutor(1, "save_map"), ReentrantCallbackGroup()
-        node.create_service(SaveMap, "~/save_map", self._save_map, callback_group=apart)
+        self._saver = MapSaver(node, detector)
         # Simulated time stands still until a bag plays.
         wall = Clock(clock_type=ClockType.STEADY_TIME)
         for seconds, task in (
@@ -85,9 +87,14 @@ class LoopClosureNode:
         self._refresh()
         self._log.info(f"Ready, with {detector.keyframe_count} keyframes.")
 
+    @property
+    def failure(self) -> str | None:
+        """The traceback that has killed the detector."""
+        return self._worker.failure
+
     def report(self) -> None:
         """Publish diagnostics."""
-        status, failure = self._detector.map_status, self.worker.failure
+        status, failure = self._detector.map_status, self.failure
         error = (
             f"The detector has died: {failure.splitlines()[-1]}" if failure else status.write_error
         )
@@ -95,12 +102,17 @@ class LoopClosureNode:
         if self._correction:
             more["localisation"] = self._correction.state
             warning = warning or (self._correction.state if self._graph.lost else "")
+        if self._fleet:
+            more, warning = more | self._fleet.status, warning or self._fleet.trouble
         self._diagnostics.publish(status, error, warning, more)
 
-    def stop(self) -> None:
-        """Finish the frame in hand, the copies of the map that were asked for, and the graph."""
-        self.worker.stop()
-        self._saver.shutdown()
+    def stop(self, spin: Callable[[], None]) -> None:
+        """Finish the frame in hand, the sending, the copies of the map, and the graph."""
+        self._paused = True
+        self._worker.stop()
+        if self._fleet:
+            self._fleet.flush(spin)
+        self._saver.stop()
         self._graph.close()
 
     def _release(self) -> None:
@@ -108,7 +120,7 @@ class LoopClosureNode:
             camera.release()
 
     def _enqueue(self, arrivals: list[Arrival]) -> None:
-        if not self._paused and (dropped := self.worker.put(arrivals)):
+        if not self._paused and (dropped := self._worker.put(arrivals)):
             self._counters.count("dropped", dropped)
             self._counters.say_once(
                 "The detector cannot keep up, and drops the oldest frames. Set max_rate_hz."
@@ -119,9 +131,14 @@ class LoopClosureNode:
         image, sensors = encoded.load()
         with self._lock:
             outcome = self._detector.process(
-                image, encoded.stamp_ns, sensors, camera=arrival.camera, frame_id=encoded.frame_id
+                *(image, encoded.stamp_ns, sensors),
+                camera=arrival.camera,
+                frame_id=encoded.frame_id,
+                robot=self._detector.config.robot_name,
             )
         fix = self._graph.add(outcome, sensors)
+        if self._fleet:
+            self._fleet.frame(outcome)
         if self._correction:
             self._correction.frame(outcome.frame, fix)
         latency, refusal = time.monotonic() - encoded.received, outcome.refusal
@@ -141,6 +158,10 @@ class LoopClosureNode:
         if outcome.loop and outcome.loop.published:
             counters.count("loops")
             self._mark(outcome.loop, sensors, arrival.header)
+
+    def _fleet_loop(self, loop: Loop) -> None:
+        self._counters.count("loops")
+        self._outputs.loop(loop)
 
     def _mark(self, loop: Loop, sensors: Sensors, header: Header) -> None:
         if loop.match.session != loop.query.session:
@@ -181,7 +202,7 @@ class LoopClosureNode:
             self._detector.retune(**values)
 
     def _trigger(self, action: Callable[[], str], _request: Any, reply: Any) -> Any:
-        return self._answer(reply, action())
+        return answer(self._node, reply, action())
 
     def _pause(self) -> str:
         self._paused = True
@@ -193,21 +214,5 @@ class LoopClosureNode:
 
     def _reset(self) -> str:
         with self._lock:
-            self._detector.new_session()
+            self._detector.new_session(self._detector.config.robot_name)
         return "The next image starts a new session. The map is kept."
-
-    async def _save_map(self, request: Any, reply: Any) -> Any:
-        if not request.path:
-            return self._answer(reply, "Give the path to save the map to.", success=False)
-        done = Future(executor=self._node.executor)
-        copying = self._saver.submit(self._detector.save_copy, os.path.expanduser(request.path))  # noqa: PTH111
-        copying.add_done_callback(lambda _: done.set_result(True))
-        await done
-        if error := copying.exception():
-            return self._answer(reply, str(error), success=False)
-        return self._answer(reply, f"Saved the map to {request.path}.")
-
-    def _answer(self, reply: Any, message: str, success: bool = True) -> Any:
-        self._log.info(message)
-        reply.success, reply.message = success, message
-        return reply

@@ -1,5 +1,6 @@
 """Outcomes as messages."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,13 @@ class Outputs:
         topic = config.lio_sam_topic
         self._lio_sam = node.create_publisher(Float64MultiArray, topic, 100) if topic else None
         self._loops = node.create_publisher(msg.LoopClosure, "~/loops", LOOP_QUEUE)
-        self.published = 0
+        self.published, self._counting = 0, threading.Lock()
+
+    def loop(self, loop: Loop) -> None:
+        """On `~/loops`. Any thread may call it."""
+        with self._counting:
+            self._loops.publish(_loop_message(loop, self.published))
+            self.published += 1
 
     def outcome(
         self, outcome: Outcome, header: Header, image: np.ndarray | None, latency: float
@@ -39,8 +46,7 @@ class Outputs:
         """Publish all that there is to say about a frame."""
         loop = outcome.loop
         if loop and loop.published:
-            self._loops.publish(_loop_message(loop, header, self.published))
-            self.published += 1
+            self.loop(loop)
             # LIO-SAM looks stamps up in its own run, where another session's mean nothing.
             if self._lio_sam and loop.query.session == loop.match.session:
                 self._lio_sam.publish(
@@ -97,9 +103,9 @@ def _point(numbers: np.ndarray) -> Point:
 def _frame(frame: Frame) -> Any:
     seconds, rest = divmod(frame.stamp_ns, 10**9)
     stamp = Time(sec=seconds, nanosec=rest)
-    return msg.Frame(
-        stamp=stamp, frame_id=frame.frame_id, keyframe_id=frame.id, session=frame.session
-    )
+    key: dict[str, Any] = {"session": frame.session, "keyframe_id": frame.id}
+    key |= {"robot": frame.robot} if frame.robot else {}
+    return msg.Frame(stamp=stamp, frame_id=frame.frame_id, **key)
 
 
 def _evidence(found: Any) -> dict[str, Any]:
@@ -114,12 +120,12 @@ def _evidence(found: Any) -> dict[str, Any]:
     }
 
 
-def _loop_message(loop: Loop, header: Header, number: int) -> Any:
-    numbers = to_numbers(loop.pose.match_T_query)
+def _loop_message(loop: Loop, number: int) -> Any:
+    numbers, query = to_numbers(loop.pose.match_T_query), _frame(loop.query)
     x, y, z, w = numbers[3:].tolist()
     return msg.LoopClosure(
-        header=header,
-        query=_frame(loop.query),
+        header=Header(stamp=query.stamp, frame_id=query.frame_id),
+        query=query,
         loop_number=number,
         pose_kind=KINDS.index(loop.pose.kind),
         pose=Pose(position=_point(numbers[:3]), orientation=Quaternion(x=x, y=y, z=z, w=w)),

@@ -7,7 +7,17 @@ from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
 from graphs import ELSEWHERE
 from loop_closure_bovw_msgs.srv import SaveMap
 from nav_msgs.msg import Odometry, Path
-from robot import LATCHED, camera_info, header, image_message
+from robot import (
+    LATCHED,
+    MOUNTING,
+    camera_info,
+    fill,
+    header,
+    image_message,
+    matrix,
+    odometry_message,
+    pose_in,
+)
 from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from std_msgs.msg import Bool
@@ -15,33 +25,13 @@ from support import SMALL, street
 from tf2_msgs.msg import TFMessage
 
 from loop_closure_bovw import Config
-from loop_closure_bovw.geometry.pose import from_numbers, interpolated, to_numbers
+from loop_closure_bovw.geometry.pose import from_numbers, interpolated
 from loop_closure_bovw.inputs.images import stamp_ns
 from loop_closure_bovw.inputs.odometry import read_trajectory
 from loop_closure_bovw.offline.map_graph import info
 from loop_closure_bovw.offline.rendering import drive
 from loop_closure_bovw.offline.replay import replay
 from loop_closure_bovw.recordings.opening import open_recording
-
-MOUNTING = " ".join(map(str, to_numbers(drive.BODY_T_CAMERA)))
-
-
-def matrix(place, turn):
-    return from_numbers([place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w])
-
-
-def fill(place, turn, pose):
-    place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w = to_numbers(pose).tolist()
-
-
-def pose_in(message):
-    return matrix(message.pose.pose.position, message.pose.pose.orientation)
-
-
-def odometry_message(seconds, odom_T_body):
-    message = Odometry(header=header(seconds, "odom"), child_frame_id="base_link")
-    fill(message.pose.pose.position, message.pose.pose.orientation, odom_T_body)
-    return message
 
 
 def latched(robot, kind, topic):

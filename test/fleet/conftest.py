@@ -1,0 +1,8 @@
+import pytest
+from fleets import Site
+
+
+@pytest.fixture
+def site():
+    with Site() as made:
+        yield made
