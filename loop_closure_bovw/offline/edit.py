@@ -96,7 +96,7 @@ def _placed(graph: Graph, keyframes: list[Keyframe], given: Trajectory, name: ob
 def _content(
     file: MapReader, kept: set[int], removed: Collection[int], graph: Graph
 ) -> Iterator[Changes]:
-    for table in ("notes", "splits"):
+    for table in ("notes", "splits", "origins"):  # or robots would send all again, removed or not
         yield from batches(table, file.rows(table))
     yield from batches("sessions", ({"number": n} for n in file.sessions if n not in removed))
     for table in ("keyframes", "ranges"):

@@ -39,6 +39,10 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[list[Loop], list[tuple[Path
         with read_map(path) as file:
             loops, own, old_numbers = _adopt(detector, file, first)
             recorded = {number // IDS_PER_SESSION for number in file.records.vertices}
+            origins = file.records.origins
+        for new, old in enumerate(old_numbers, first):
+            if old in origins:  # or its robot would send it to the server again
+                detector.store.record(origins={new: origins[old]._replace(id=new)})
         sessions += [(path, number) for number in old_numbers]
         between += [loop for loop in loops if loop.match.session < first]
         # Loops within a map are known already, unless it was made without a graph.
