@@ -14,6 +14,8 @@ from loop_closure_bovw import Camera, Config, LoopDetector
 from loop_closure_bovw.features.front_end import FrontEnd, make_extractor
 from loop_closure_bovw.offline.rendering import drive
 from loop_closure_bovw.offline.rendering.textures import facade
+from loop_closure_bovw.offline.replay import replay
+from loop_closure_bovw.recordings.opening import open_recording
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -81,6 +83,11 @@ def bovw(*arguments, code=0, **options):
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def replayed(out, *paths, odometry=None, **settings):
+    config = Config(**settings)
+    return replay([open_recording(path, config, odometry=odometry) for path in paths], config, out)
 
 
 def rows(path):

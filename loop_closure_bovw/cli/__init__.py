@@ -18,7 +18,7 @@ def bovw() -> None:
 
 
 for command in (
-    *(runs.demo, runs.replay, runs.evaluate, runs.tune, runs.params, runs.optimize),
+    *(runs.demo, runs.replay, runs.explain, runs.evaluate, runs.tune, runs.params, runs.optimize),
     *(maps.group, photos.places, photos.odd_one_out, descriptor.group),
 ):
     bovw.add_command(command)

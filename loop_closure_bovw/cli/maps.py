@@ -53,6 +53,17 @@ def _session_text(session: dict[str, Any]) -> str:
 
 @group.command()
 @click.argument("file", type=PATH)
+@options.out("HTML", "The page to write. It may replace only an earlier one.")
+def view(file: Path, out: Path) -> None:
+    """Write one page of a map's sessions, paths, keyframes and loops."""
+    from ..offline.report.map_view import write_map_view
+
+    write_map_view(file, out)
+    click.echo(f"Wrote {out}")
+
+
+@group.command()
+@click.argument("file", type=PATH)
 @options.out("DIR", "The folder for keyframes.txt, graph.g2o and loops.csv.")
 def export(file: Path, out: Path) -> None:
     """Write a map's poses, pose graph and loops as text."""
@@ -85,7 +96,7 @@ def export(file: Path, out: Path) -> None:
     type=click.IntRange(0),
     multiple=True,
     metavar="ID",
-    help="Leave out a loop, as `map export` numbers it.",
+    help="Leave out a loop, as `map view` and `map export` number it.",
 )
 @options.once(
     "--poses",

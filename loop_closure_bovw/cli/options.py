@@ -44,6 +44,10 @@ parameters = _together(
     ),
 )
 topic = once("--topic", metavar="NAME", help="Which of a bag's image topics to use.")
+second_topics = _together(
+    once("--depth-topic", metavar="NAME", help="A bag's depth. By default it is looked for."),
+    once("--right-topic", metavar="NAME", help="A bag's right images, likewise."),
+)
 odometry = once(
     "--odometry",
     metavar="FILE|TOPIC",

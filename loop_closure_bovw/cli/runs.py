@@ -1,9 +1,10 @@
 """Commands that replay recordings and work on the results."""
 
 import json
+import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,7 +12,28 @@ from ..errors import BovwError
 from . import options
 from .options import PATH
 
+if TYPE_CHECKING:
+    from ..config import Config
+    from ..recordings.recording import Recording
+
 ODOMETRY_DRIFT = 0.05  # of the way travelled, where odometry stands in for the truth
+_SOURCES = "topic", "odometry", "depth_topic", "right_topic"  # options that choose what is read
+
+
+def _opened(
+    inputs: tuple[Path, ...],
+    params: Path | None,
+    settings: tuple[str, ...],
+    map_file: str | None,
+    **sources: str | None,
+) -> tuple["Config", list["Recording"]]:
+    from ..config.files import load_config
+    from ..recordings.opening import open_recording
+
+    config = load_config(params, settings)
+    config = config if map_file is None else config.updated({"map_file": map_file})
+    sources["odometry"] = sources["odometry"] or ""
+    return config, [open_recording(path, config, **sources) for path in inputs]
 
 
 @click.command()
@@ -34,32 +56,17 @@ def demo(out: Path) -> None:
 @options.parameters
 @options.once("--map", "map_file", metavar="FILE", help="The map file to create or carry on with.")
 @options.topic
-@options.once("--depth-topic", metavar="NAME", help="A bag's depth. By default it is looked for.")
-@options.once("--right-topic", metavar="NAME", help="A bag's right images, likewise.")
+@options.second_topics
 @options.odometry
-def replay(
-    inputs: tuple[Path, ...],
-    out: Path,
-    params: Path | None,
-    settings: tuple[str, ...],
-    map_file: str | None,
-    topic: str | None,
-    depth_topic: str | None,
-    right_topic: str | None,
-    odometry: str | None,
-) -> None:
+def replay(inputs: tuple[Path, ...], out: Path, **given: Any) -> None:
     """Find the loops in bags, data set folders, images or videos."""
-    from ..config.files import load_config
     from ..offline.output import exclusively
     from ..offline.replay import replay
-    from ..recordings.opening import open_recording
 
-    config = load_config(params, settings)
-    config = config if map_file is None else config.updated({"map_file": map_file})
-    named = topic, odometry or "", depth_topic, right_topic
-    recordings = [open_recording(path, config, *named) for path in inputs]
+    config, recordings = _opened(inputs, **given)
+    words = [w for n in _SOURCES if given[n] for w in (f"--{n.replace('_', '-')}", given[n])]
     with exclusively(out):
-        summary = replay(recordings, config, out)
+        summary = replay(recordings, config, out, input_options=words)
     click.echo(
         "{loops} loops ({published_loops} published) in {frames} frames; "
         "{keyframes} keyframes".format(**summary)
@@ -76,6 +83,43 @@ def replay(
 
 
 @click.command()
+@click.argument("source", type=PATH, metavar="INPUT")
+@click.argument("query", type=click.IntRange(0), metavar="QUERY_FRAME")
+@click.argument("match", type=click.IntRange(0), required=False, metavar="[MATCH_FRAME]")
+@options.out("DIR", "Where the text and the pictures go.")
+@options.parameters
+@click.option(
+    "--after", type=PATH, multiple=True, metavar="INPUT", help="A recording to play before INPUT."
+)
+@options.once("--map", "map_file", metavar="FILE", help="A map to start from. It is not changed.")
+@options.once(
+    "--before-session",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Take the map without this session and later ones.",
+)
+@options.topic
+@options.second_topics
+@options.odometry
+def explain(
+    source: Path,
+    query: int,
+    match: int | None,
+    out: Path,
+    after: tuple[Path, ...],
+    before_session: int | None,
+    **given: Any,
+) -> None:
+    """Say why a frame, or any pair of frames, closes a loop or does not."""
+    from ..offline.explain import explain
+    from ..offline.output import exclusively
+
+    config, recordings = _opened((*after, source), **given)
+    with exclusively(out):
+        click.echo(explain(recordings, config, (query, match), out, before_session))
+
+
+@click.command()
 @click.argument("run", type=PATH, metavar="RUN_DIR")
 @options.once(
     "--truth",
@@ -88,8 +132,6 @@ def replay(
 @options.as_json
 def evaluate(run: Path, truth: Path, as_json: bool, **limits: Any) -> None:
     """Score a run against ground truth, and add that to its report."""
-    import os
-
     from ..offline.evaluation import read_run_truth, score_run
     from ..offline.output import exclusively
     from ..offline.report import add_truth
@@ -99,7 +141,7 @@ def evaluate(run: Path, truth: Path, as_json: bool, **limits: Any) -> None:
         known = read_run_truth(run, truth, Limits(**limits))
         score = score_run(run, known)
         if os.access(run / "report.html", os.W_OK):
-            add_truth(run / "report.html", score, known.positions)
+            add_truth(run / "report.html", known, score)
     if not known.required:
         click.echo(f"{truth} has no revisits to score, so recall says nothing.", err=True)
     if as_json:
@@ -107,7 +149,12 @@ def evaluate(run: Path, truth: Path, as_json: bool, **limits: Any) -> None:
         return
     for name, value in score.figures().items():
         style = "d" if isinstance(value, int) else ".3f" if "confidence" in name else ".1%"
-        click.echo(f"{name.replace('_', ' ').replace('full', '100%'):<27}{value:>7{style}}")
+        text = (
+            "-"
+            if name == "precision" and not (score.correct or score.false)
+            else f"{value:{style}}"
+        )
+        click.echo(f"{name.replace('_', ' ').replace('full', '100%'):<27}{text:>7}")
 
 
 @click.command()
@@ -181,12 +228,15 @@ def optimize(run: Path) -> None:
     """Correct a run's odometry with its loops. Needs GTSAM."""
     from ..offline.optimize import optimize
     from ..offline.output import exclusively
+    from ..offline.report import add_optimized
 
     line = (
         "{poses} poses and {loops} loops; the largest correction is {largest_correction_metres} m"
     )
     with exclusively(run):
         done = optimize(run)
+        if os.access(run / "report.html", os.W_OK):
+            add_optimized(run / "report.html", run / "optimized.txt")
     click.echo(line.format(**done))
     if done["loops_set_aside"]:
         click.echo(f"{done['loops_set_aside']} more loops contradict these, or join nothing")

@@ -12,6 +12,8 @@ from ..errors import BovwError
 from .truth import Limits, Truth, read_truth
 
 Claim = tuple[int, int, float]  # query index, match index and confidence
+SAFETY = 4.0  # a threshold's odds over those of the strongest false candidate
+LOWEST_CONFIDENCE = 0.1  # one recording cannot show that less is safe
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,13 @@ class Score:
     @property
     def recall(self) -> float:
         return (self.required - len(self.missed)) / max(self.required, 1)
+
+    @property
+    def safe_confidence(self) -> float:
+        """The lowest `min_confidence` that keeps a margin above every false candidate."""
+        strongest = min(self.strongest_false, 1 - 1e-9)
+        odds = SAFETY * strongest / (1 - strongest)
+        return min(max(round(odds / (1 + odds) + 5e-5, 4), LOWEST_CONFIDENCE), 1.0)
 
     def figures(self) -> dict[str, Any]:
         steps = zip(self.curve, [0.0, *(recall for *_, recall in self.curve)], strict=False)

@@ -62,8 +62,14 @@ def solved(graph: Graph) -> Graph:
 
 def info(path: Path) -> dict[str, Any]:
     with read_map(path) as file:
-        facts, held = file.info(), MapGraph.of(file)
-    graph, frames = solved(held.graph), [keyframe.frame for keyframe in held.keyframes]
+        held = MapGraph.of(file)
+        facts = file.info() | {"notes": file.records.notes}
+    return described(facts, replace(held, graph=solved(held.graph)))
+
+
+def described(facts: dict[str, Any], held: MapGraph) -> dict[str, Any]:
+    """A reader's `info`, with what the keyframes and the solved graph tell."""
+    graph, frames = held.graph, [keyframe.frame for keyframe in held.keyframes]
     seen = {session["session"]: ([], set()) for session in facts["sessions"]}  # type: ignore[var-annotated]
     for frame in frames:
         stamps, robots = seen.setdefault(frame.session, ([], set()))
@@ -88,7 +94,6 @@ def info(path: Path) -> dict[str, Any]:
         "loops": dict(zip(STATES, counts, strict=True)),
         "extent_metres": np.ptp(places, axis=0).round(2).tolist() if len(places) else None,
         "joined_sessions": [group.tolist() for group in groups],
-        "notes": file.records.notes,
     }
 
 

@@ -49,7 +49,9 @@ def gentle_interrupt() -> Iterator[threading.Event]:
 def note_unused(config: Config, command: str, *names: str) -> None:
     """Say which of the node's parameters, and of these, are set in vain."""
     node_only = *parameters_of(NodeConfig), "publish_transform", "seed_initial_pose", "map_frame"
-    names += () if command == "replay" else ("correct_drift", "motion", "store_pictures")
+    names += (
+        () if command in ("replay", "explain") else ("correct_drift", "motion", "store_pictures")
+    )
     unused = [name for name in config.changed() if name in (*node_only, *names)]
     if unused:
         log.warning("These parameters do not apply to bovw %s: %s.", command, ", ".join(unused))

@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+import shlex
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -14,42 +15,46 @@ from ..config import Config
 from ..config.files import params_text
 from ..detector import LoopDetector
 from ..errors import BovwError
+from ..features.front_end import image_fault
 from ..graph import open_graph
+from ..graph.recorder import stored_graph
 from ..maps.files import COMPANIONS, PARTIAL
 from ..outcome import STAGES, Outcome
 from ..recordings.recording import DecodedFrame, Recording
 from ..warmup import warm_up
-from .history import History
+from .history import History, best_candidate
+from .map_graph import solved
 from .output import LoopTable, check_folder, claim_folder, stamp_text
 from .playback import gentle_interrupt, note_unused, play
 from .pose_graph import CorrectedTrajectory, PoseGraph
 from .report import write_report
+from .report.ways import Ways
 from .thumbnails import Thumbnails
+from .trials import TrialDetector
+from .weighing import Scales
 
 RESULTS = (
     *("loops.csv", "frames.csv", "summary.json", "params.yaml", "report.html"),
     *("graph.g2o", "odometry.txt", "optimized.txt", "optimized.png", "corrected.txt"),
 )
 FRAME_COLUMNS = (
-    "index",
-    "session",
-    "frame",
-    "stamp",
-    "stored",
-    "stage",
-    "value",
-    "best_index",
-    "confidence",
+    *("index", "session", "frame", "stamp", "stored", "stage", "value", "best_index"),
+    *("confidence", "parameter", "best_session", "best_frame", "inliers"),
 )
 log = logging.getLogger(__name__)
 
 
 def replay(
-    recordings: Sequence[Recording], config: Config, out: Path, keep: Sequence[Path] = ()
+    recordings: Sequence[Recording],
+    config: Config,
+    out: Path,
+    keep: Sequence[Path] = (),
+    input_options: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Write the results into `out` and return the summary. Ctrl-C ends the run early.
 
-    `keep` names other files that may lie in `out`.
+    `keep` names other files that may lie in `out`. `input_options` are those of the command line
+    with which the recordings were opened, for the report to pass on to `bovw explain`.
     """
     map_files = (Path(config.map_file + end).expanduser() for end in ("", *COMPANIONS, PARTIAL))
     keep = [*keep, *(map_files if config.map_file else ())]
@@ -59,8 +64,8 @@ def replay(
         raise BovwError(f"replay writes its results to {config.map_file}; choose another map file")
     note_unused(config, "replay")
     check_folder(out, "replay", RESULTS, keep)
-    reasons: Counter[str] = Counter()
-    with LoopDetector(config) as detector, ExitStack() as stack:
+    detector = TrialDetector(config)
+    with detector, ExitStack() as stack:
         live = stack.enter_context(closing(open_graph(detector)))
         graph, corrected = PoseGraph(detector.store), CorrectedTrajectory()
         claim_folder(out, "replay", RESULTS, keep)
@@ -68,7 +73,12 @@ def replay(
         warm_up(config)
         thumbnails = stack.enter_context(closing(Thumbnails(out)))
         stop = stack.enter_context(gentle_interrupt())
-        history, started = History(), time.perf_counter()
+        earlier = detector.store.map.keyframes.values()
+        mapped, located = stored_graph(detector.store.records, earlier), {}
+        mapped = solved(mapped) if config.correct_drift else mapped
+        begun, inputs = 0, {}  # recordings so far, and by session
+        history = History(Scales(detector.weights, detector.patch_weights), earlier)
+        started = time.perf_counter()
         detector.on_stage = history.lap
         with (
             (out / "loops.csv").open("w") as loop_file,
@@ -79,26 +89,29 @@ def replay(
 
             def rate_limited(frame: DecodedFrame) -> None:
                 row = None, None, frame.position, stamp_text(frame.stamp_ns), 0, "rate"
-                frames.writerow((*row, None, None, None))
+                frames.writerow(row + (None,) * (len(FRAME_COLUMNS) - len(row)))
 
             for frame, outcome in play(detector, recordings, rate_limited):
-                if history.add(outcome, detector.keyframe_count) and not isinstance(
-                    frame.image, BovwError
+                begun += frame.position == 0
+                index, inputs[outcome.frame.session] = history.frames, begun
+                pictured = history.add(outcome, detector.keyframe_count, detector.rescue)
+                if pictured and not (
+                    isinstance(frame.image, BovwError) or image_fault(frame.image)
                 ):
-                    thumbnails.add(history.frames - 1, frame.image)
+                    thumbnails.add(index, frame.image)
                 frames.writerow(_frame_row(outcome, history))
-                if loop := outcome.loop:
-                    loops.add(loop, history.frames - 1, history.index(loop.match.id))
-                    reasons.update(filter(None, [loop.pose.reason]))
+                if outcome.loop:
+                    loops.add(outcome.loop, index, _own(history.records[-1].match))
                 history.lap("writing")
-                graph.add(history.frames - 1, outcome, frame.sensors)
-                corrected.add(live.add(outcome, frame.sensors))
+                graph.add(index, outcome, frame.sensors)
+                corrected.add(fix := live.add(outcome, frame.sensors))
+                if fix:
+                    located[index] = fix.map_T_body[:3, 3]
                 history.lap("graph")
                 if stop.is_set():
                     break
         summary = _summary(recordings, history, detector)
         summary |= {
-            "pose_reasons": dict(reasons.most_common()),
             "seconds": round(time.perf_counter() - started, 3),
             "interrupted": stop.is_set(),
         }
@@ -111,33 +124,58 @@ def replay(
         elif any(recording.has_odometry for recording in recordings):
             log.warning("No image has odometry at its stamp, so there is no pose graph.")
         (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
-        write_report(out / "report.html", summary, history, thumbnails, graph.positions(), config)
-    if history.frames == history.stages["image"] and not stop.is_set():
+        explain = {
+            session: _explain_command(recordings[:count], config, out, history, input_options)
+            for session, count in inputs.items()
+        }
+        ways = Ways(graph.positions(), located, mapped)
+        write_report(out / "report.html", summary, history, thumbnails, ways, config, explain)
+    if history.frames == summary["refused"].get("image", 0) and not stop.is_set():
         raise BovwError(f"none of the {history.frames} frames could be used")
     return summary
 
 
+def _own(index: int | None) -> int | None:
+    """The tables have no index for a keyframe of an earlier run."""
+    return None if index is None or index < 0 else index
+
+
 def _frame_row(outcome: Outcome, history: History) -> list[Any]:
-    frame, refusal = outcome.frame, outcome.refusal
-    row = [
-        history.frames - 1,
-        frame.session,
-        frame.position,
-        stamp_text(frame.stamp_ns),
-        int(outcome.stored),
+    record, best = history.records[-1], best_candidate(outcome)
+    value = outcome.refusal.value if outcome.refusal else None
+    return [
+        *(history.frames - 1, record.session, record.position, record.stamp, int(record.stored)),
+        *(record.stage, None if value is None else f"{value:.6g}", _own(record.match)),
+        *(best and f"{best.confidence:.6f}", record.parameter),
+        *((best.match.session, best.match.position) if best else (None, None)),
+        record.inliers,
     ]
-    value = refusal.value if refusal else None
-    row += [refusal.stage if refusal else "loop", None if value is None else f"{value:.4g}"]
-    best = outcome.loop or next((c for c in outcome.candidates if not c.refusal), None)
-    return row + (
-        [history.index(best.match.id), f"{best.confidence:.6f}"] if best else [None, None]
-    )
+
+
+def _explain_command(
+    recordings: Sequence[Recording],
+    config: Config,
+    out: Path,
+    history: History,
+    input_options: Sequence[str],
+) -> list[str]:
+    """What comes before and after a frame's number, to judge it again in the last recording."""
+    options = ["--out", "why", "--params", str(out / "params.yaml"), *input_options]
+    for recording in recordings[:-1]:
+        options += ["--after", str(recording.path)]
+    if history.earlier:
+        options += ["--map", config.map_file]
+        first = ["--before-session", str(min(history.session_starts))]
+        options += ["--set", "localise_only=true"] if config.localise_only else first
+    return [shlex.join(["bovw", "explain", str(recordings[-1].path)]), shlex.join(options)]
 
 
 def _summary(
     recordings: Sequence[Recording], history: History, detector: LoopDetector
 ) -> dict[str, Any]:
-    per_frame = 1000 / max(history.frames, 1)
+    per_frame, stages = 1000 / max(history.frames, 1), Counter(r.stage for r in history.records)
+    loops = [record for record in history.records if record.stage == "loop"]
+    reasons = Counter(loop.pose_reason for loop in loops if loop.pose_reason)
     return {
         "inputs": [{"path": str(r.path), "kind": r.kind, "topic": r.topic} for r in recordings],
         "map_file": detector.config.map_file,
@@ -146,10 +184,11 @@ def _summary(
         "keyframes": detector.keyframe_count,
         "forgotten_keyframes": detector.map_status.forgotten,
         "words": detector.map_status.words,
-        "loops": history.stages[""],
-        "published_loops": history.published,
-        "pose_kinds": dict(history.pose_kinds),
-        "recognisers": dict(history.recognisers),
-        "refused": {stage: history.stages[stage] for stage in STAGES if history.stages[stage]},
+        "loops": len(loops),
+        "published_loops": sum(loop.published for loop in loops),
+        "pose_kinds": dict(Counter(loop.pose_kind for loop in loops)),
+        "recognisers": dict(Counter(loop.recogniser for loop in loops)),
+        "refused": {stage: stages[stage] for stage in STAGES if stages[stage]},
         "milliseconds_per_frame": {k: round(s * per_frame, 3) for k, s in history.seconds.items()},
+        "pose_reasons": dict(reasons.most_common()),
     }

@@ -19,8 +19,10 @@ class Thumbnails:
         self._worker = ThreadPoolExecutor(1, "thumbnails")
         self._waiting: deque[Future[None]] = deque()
         self._entries: dict[int, tuple[int, int, float]] = {}  # offset, size and scale
+        self.widths: dict[int, int] = {}  # of the images as they were given
 
     def add(self, key: int, image: np.ndarray) -> None:
+        self.widths[key] = image.shape[1]
         self._waiting.append(self._worker.submit(self._write, key, image))
         self._wait(MAX_WAITING)
 

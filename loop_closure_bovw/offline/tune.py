@@ -19,8 +19,6 @@ TRIALS: dict[str, tuple[float, ...]] = {
     "max_features": (1200,),
 }
 HEADING = "# Written by bovw tune.\n"
-SAFETY = 4.0  # the threshold's odds over those of the strongest false candidate
-LOWEST_CONFIDENCE = 0.1  # one recording cannot show that less is safe
 WORTHWHILE = 0.01  # gain in recall
 PARTS = 9  # stretches of the recording, of which every third is kept for the check
 _ADVICE = (
@@ -54,12 +52,7 @@ def tune(base: Config, truth: Truth, claims_for: Callable[[Config], list[Claim]]
         )
 
     def fitted(config: Config, part: Truth) -> Config:
-        strongest = min(score(part, claims_for(config)).strongest_false, 1 - 1e-9)
-        odds = SAFETY * strongest / (1 - strongest)
-        return replace(
-            config,
-            min_confidence=min(max(round(odds / (1 + odds) + 5e-5, 4), LOWEST_CONFIDENCE), 1.0),
-        )
+        return replace(config, min_confidence=score(part, claims_for(config)).safe_confidence)
 
     best = fitted(base, training)
     trials: list[dict[str, Any]] = [

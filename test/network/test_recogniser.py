@@ -27,6 +27,7 @@ from winter import STEPS, check_winter, in_snow, walk, winter_walk
 from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
 from loop_closure_bovw.geometry.pose import from_numbers, inverse
 from loop_closure_bovw.maps.reader import read_map
+from loop_closure_bovw.offline.report.page import read_slot
 
 PACKAGES = ("onnx", "onnxruntime", "huggingface_hub", "safetensors")
 
@@ -239,9 +240,11 @@ def test_replay_says_which_recogniser_found_a_loop(model, tmp_path):
     loops = rows(tmp_path / "run/loops.csv")
     check_winter([(int(row["query_frame"]), int(row["match_frame"])) for row in loops])
     assert {row["recogniser"] for row in loops} == {"network"}
-    assert f'"recognisers":{{"network":{len(loops)}}}' in (
-        tmp_path / "run/report.html"
-    ).read_text().replace(" ", "")
+    shown = read_slot(tmp_path / "run/report.html", "run")["frames"]
+    found = zip(shown["stage"], shown["recogniser"], shown["weighings"], strict=True)
+    assert [(by, *models) for stage, by, models in found if stage == "loop"] == [
+        ("network", "network")
+    ] * len(loops)
 
 
 def test_tuning_sees_the_loops_that_a_run_gives(model, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from bags import raw, write_bag
 from evo.tools.file_interface import read_tum_trajectory_file
-from support import BIN, LAP, bovw, lap_images, picture, rows, write_images
+from support import BIN, LAP, bovw, lap_images, picture, replayed, rows, write_images
 
 from loop_closure_bovw import BovwError, Config
 from loop_closure_bovw.config.files import load_config
@@ -17,11 +17,6 @@ from loop_closure_bovw.offline.output import exclusively
 from loop_closure_bovw.offline.replay import replay
 from loop_closure_bovw.offline.truth import Limits
 from loop_closure_bovw.recordings.opening import open_recording
-
-
-def replayed(out, *paths, **settings):
-    config = Config(**settings)
-    return replay([open_recording(path, config) for path in paths], config, out)
 
 
 def test_the_demo_finds_its_revisit_and_corrects_the_drift(demo):

@@ -1,59 +1,337 @@
-"""report.html in a real browser."""
+"""The report and the page of a map in real browsers, held against the CSV files."""
 
+import json
+import re
+import shlex
 import shutil
+from collections import Counter
 
+import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from support import bovw, picture, rows, write_images
+from browsers import PHONE
+from drives import LAP, TRUTH, driven, view
+from support import SECOND, SMALL, bovw, lap_images, picture, replayed, rows, write_images
 
-BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(BROWSER is None, reason="Chromium is not installed")
+from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
+from loop_closure_bovw.offline.evaluation import read_run_truth, score_run
+from loop_closure_bovw.offline.map_graph import export, info
+from loop_closure_bovw.offline.pose_graph import write_trajectory
+from loop_closure_bovw.offline.report import add_optimized, add_truth
+from loop_closure_bovw.offline.report.map_view import write_map_view
+from loop_closure_bovw.offline.report.page import read_slot
+from loop_closure_bovw.offline.truth import Limits
+from loop_closure_bovw.recognition.confidence import load_weights
+
+MARKUP = "</script><img src=x id=planted> &amp; \\1 $(touch x) /*js*/"
+# Opens each frame by its address, and gives what the page then says of it.
+EVERY_FRAME = """%s.map((address) => {
+  history.replaceState(null, "", address);
+  dispatchEvent(new Event("hashchange"));
+  const text = (id) => document.getElementById(id).textContent;
+  const names = [...document.querySelectorAll("dt")];
+  const facts = names.map((e) => [e.textContent, e.nextSibling.textContent]);
+  return { title: text("detail-title"), verdict: text("verdict"), ...Object.fromEntries(facts) };
+})"""
 
 
-@pytest.fixture
-def show():
-    problems = []
-    with sync_playwright() as playwright:
-        arguments = ["--host-resolver-rules=MAP * ~NOTFOUND"]
-        page = playwright.chromium.launch(executable_path=BROWSER, args=arguments).new_page(
-            offline=True
+def evaluated(run, truth, **limits):
+    known = read_run_truth(run, truth, Limits(**limits))
+    add_truth(run / "report.html", known, score := score_run(run, known))
+    return score
+
+
+def listed(page, box, button):
+    """All rows of a list, page by page."""
+    page.click(f"{box} button", button)
+    found = page.table(box)
+    while not page.each(f"{box} > p:last-child button", "e.disabled")[1]:
+        page.run(f"document.querySelector('{box} > p:last-child button + button').click()")
+        found += page.table(box)
+    return found
+
+
+@pytest.fixture(scope="module")
+def scored(demo, tmp_path_factory):
+    """The demo against a truth that makes some loops false, leaves some out, and misses frames."""
+    run = shutil.copytree(demo[0], tmp_path_factory.mktemp("scored") / "run")
+    ranges = (f"{n},0,{25 if n < 135 else 1},1\n" for n in range(60, 140))
+    (run / "truth.csv").write_text("# min_gap: 95\n" + "".join(ranges))
+    printed = bovw("evaluate", run, "--truth", run / "truth.csv", "--json").stdout
+    add_optimized(run / "report.html", run / "optimized.txt")
+    return run, json.loads(printed)
+
+
+@pytest.fixture(scope="module")
+def strict(tmp_path_factory):
+    """Two recordings with a bad image, thinned, under a threshold that refuses every loop."""
+    folder = tmp_path_factory.mktemp("strict")
+    first = write_images(folder / MARKUP, lap_images()[:14])
+    second = write_images(folder / "second", lap_images()[:12])
+    (second / "004.png").write_text("not an image")
+    replayed(folder / "run", first, second, min_confidence=0.999999, max_rate_hz=0.5)
+    (folder / "truth.csv").write_text("".join(f"{n + 14},0,13,1\n" for n in range(12)))
+    evaluated(folder / "run", folder / "truth.csv")
+    return folder / "run", first
+
+
+def test_every_frame_opens_with_what_the_tables_say(browser, scored):
+    run, _ = scored
+    frames, loops = rows(run / "frames.csv"), {r["query_frame"]: r for r in rows(run / "loops.csv")}
+    addresses = [f"#frame={row['frame']}" for row in frames]
+    shown = browser.open(run / "report.html").run(EVERY_FRAME % json.dumps(addresses))
+    for row, said in zip(frames, shown, strict=True):
+        assert (said["title"].split(":")[0], said["Stamp"]) == (
+            f"Frame {row['frame']}",
+            row["stamp"],
         )
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
+        assert said.get("Confidence", "").split(" ")[0] == row["confidence"]
+        if loop := loops.get(row["frame"]):
+            assert said["title"].endswith(f" to frame {loop['match_frame']}")
+            assert said["Earlier stamp"] == loop["match_stamp"]
+            assert f" {loop['inliers']} inliers" in said["Matches"]
+            assert (said["Published"] == "yes") == (loop["published"] == "true")
+            assert said.get("Not metric", "") == loop["pose_reason"]
+            assert (said["Pose"].split(":")[0], said["Recogniser"]) == (
+                loop["pose_kind"],
+                "corners",
+            )
+            if loop["pose_kind"] == "metric":
+                numbers = ", ".join(re.findall(r"\((.*?)\)", said["Pose"])).split(", ")
+                wanted = [float(loop[n]) for n in ("tx", "ty", "tz", "qx", "qy", "qz", "qw")]
+                assert list(map(float, numbers)) == pytest.approx(wanted, abs=1e-4)
+        else:
+            assert said["Refused at"].startswith(row["stage"])
+            best = row["best_frame"] and f"frame {row['best_frame']}"
+            assert said["Best candidate"] == (best or "none")
+            if row["value"]:  # then the sentence has it, and the value needed
+                reached, _needed = re.findall(r"\d[\d.e-]*(?<!\.)", said["verdict"])[:2]
+                assert reached == row["value"]
 
-        def opened(run):
-            page.goto((run / "report.html").as_uri())
-            page.wait_for_selector("body[data-ready]")
-            return page
 
-        yield opened
-    assert problems == []
+def test_the_counts_agree_with_the_tables_and_the_score(browser, scored):
+    (run, figures), page = scored, browser.open(scored[0] / "report.html")
+    frames, loops, tiles = rows(run / "frames.csv"), rows(run / "loops.csv"), page.tiles()
+    missed = figures["required_queries"] - figures["correct_loops"]
+    assert min(figures[f"{kind}_loops"] for kind in ("correct", "false", "left_out")) > 0
+    assert page.text("h1") == f"{len(loops)} loops in {len(frames)} frames"
+    assert int(tiles["published"]) == sum(row["published"] == "true" for row in loops)
+    assert int(tiles["with a metric pose"]) == sum(row["pose_kind"] == "metric" for row in loops)
+    assert [tiles[name] for name in ("precision", "recall", "missed revisits")] == [
+        *(f"{figures[name]:.1%}" for name in ("precision", "recall")),
+        str(missed),
+    ]
+    assert page.in_view("#scores")
+
+    funnel, causes = page.table("#funnel"), Counter((r["stage"], r["parameter"]) for r in frames)
+    assert sorted(int(row[2]) for row in funnel) == sorted(causes.values())
+    by_limit = {row[1]: int(row[2]) for row in funnel}
+    assert by_limit["min_loop_age_seconds = 3"] == causes["recent", "min_loop_age_seconds"]
+    assert sum(int(row[4]) for row in funnel) == missed == len(listed(page, "#list", "Missed"))
+
+    table = listed(page, "#list", "Loops")
+    names = "query_frame", "match_frame", "confidence", "inliers", "pose_kind", "recogniser"
+    assert [row[:4] + row[5:] for row in table] == [[row[n] for n in names] for row in loops]
+    assert Counter(row[4] for row in table) == {
+        "loop": figures["correct_loops"],
+        "false loop": figures["false_loops"],
+        "loop left out of the score": figures["left_out_loops"],
+    }
+    for frame, verdict in ((30, "A new place"), (70, "A missed revisit")):
+        assert verdict in page.run(EVERY_FRAME % json.dumps([f"#frame={frame}"]))[0]["verdict"]
 
 
-def test_the_report_explains_loops_near_misses_and_the_truth(show, demo, tmp_path):
-    run = shutil.copytree(demo[0], tmp_path / "run")
-    bovw("evaluate", run, "--truth", run / "groundtruth.txt", "--max-distance", 1)
-    page, loops = show(run), rows(run / "loops.csv")
-    expect(page.locator("h1")).to_have_text(f"{len(loops)} loops in 140 frames")
-    expect(page.locator("#funnel")).to_contain_text("min_confidence = 0.5")
-    expect(page.locator("#trajectory")).to_be_visible()
+def test_the_evidence_has_the_weights_names_and_multiplies_to_the_confidence(browser, scored):
+    run, weights = scored[0], load_weights()["alone"]
+    first = rows(run / "loops.csv")[0]  # which no revisit has helped
+    page = browser.open(run / "report.html", f"#frame={first['query_frame']}")
+    table = page.table("#evidence")
+    assert [row[0] for row in table if not row[0].startswith("Rules out")] == [
+        f"{term} ({'for' if weight > 0 else 'against'})"
+        for own in weights.values()
+        for term, weight in own.items()
+        if term != "bias"
+    ]
+    chances = [float(row[2]) for row in table if row[0].startswith("Rules out")]
+    assert np.prod(chances) == pytest.approx(float(first["confidence"]), abs=1e-3)
+    assert len(page.each("#evidence .scale .tick", "1")) == len(table)
 
-    page.locator("#list tr").nth(3).click()
-    expect(page.locator("#detail-title")).to_contain_text(
-        "frame {query_frame} and frame {match_frame}".format(**loops[2])
+
+def test_a_frame_is_chosen_by_chart_form_and_keys_and_is_then_in_view(browser, scored):
+    page, frames = browser.open(scored[0] / "report.html"), rows(scored[0] / "frames.csv")
+
+    def chosen():
+        assert page.in_view("#detail-title")
+        return int(re.match(r"Frame (\d+)", page.text("#detail-title"))[1])
+
+    page.click("#timeline", at=(0.3, 0.5))
+    assert 30 < (first := chosen()) < 45
+    assert page.run("location.hash") == f"#frame={first}"
+    left, _, right, _ = page.box("#timeline")
+    assert np.mean(page.box("#timeline .mark")[::2]) == pytest.approx(
+        0.7 * left + 0.3 * right, abs=6
     )
-    expect(page.locator("#evidence")).to_contain_text(f"{loops[2]['inliers']} distinct")
-    expect(page.locator("#pair")).to_be_visible()
-    for button, title in (("Near misses", "Near miss:"), ("False (", "False loop:")):
-        page.get_by_role("button", name=button).click()
-        page.locator("#list tr").nth(1).click()
-        expect(page.locator("#detail-title")).to_contain_text(title)
+    page.press("ArrowRight", "ArrowRight", "ArrowLeft")
+    assert (chosen(), page.run("location.hash")) == (first + 1, f"#frame={first + 1}")
+    for chart in ("matrix", "trajectory", "growth"):
+        before = chosen()
+        page.click(f"#{chart}", at=(0.7, 0.7))
+        assert chosen() != before
+        assert page.in_view(f"#{chart} .mark")
+
+    page.click("#stamp")
+    page.press(*frames[77]["stamp"][:14], "Enter")
+    assert chosen() == 77
+    page.run("(e => (e.focus(), e.select()))(document.getElementById('number'))")
+    page.press(*"110", "Enter")
+    assert chosen() == 110
+    page.press("Tab", "Tab", "Tab", "Tab", "Tab", "Enter")
+    assert np.diff(page.box("#large")[::2]) > 2 * np.diff(page.box("#pair")[::2])
+    page.press("Escape")
+    assert page.each("dialog", "e.open") == [False]
+
+    page.run("document.querySelector('#list a').focus()")
+    page.press("Tab", "Enter")
+    assert (
+        [str(chosen())]
+        == page.each("#list .chosen a", "e.textContent")
+        == [page.table("#list")[1][0]]
+    )
 
 
-def test_names_stay_text_and_a_run_without_loops_has_a_report(show, tmp_path):
-    folder = write_images(tmp_path / "<" / "script><img src=x id=planted> &amp; \\1", [picture(0)])
-    bovw("replay", folder, "--out", tmp_path / "run")
-    page = show(tmp_path / "run")
-    expect(page.locator("#inputs")).to_contain_text(str(folder))
-    expect(page.locator("#planted")).to_have_count(0)
-    expect(page.locator("h1")).to_have_text("0 loops in 1 frame")
+def test_a_narrow_screen_shows_what_is_chosen_and_needs_no_sideways_scrolling(browser, scored):
+    page = browser.open(scored[0] / "report.html", "#frame=9999", PHONE)
+    assert "no frame 9999" in page.text("#notice")
+    page.click("#list a")
+    assert page.in_view("#detail-title") and page.in_view("#pair")
+    assert page.run("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_trajectory_has_its_correction(browser, scored):
+    run, page = scored[0], browser.open(scored[0] / "report.html")
+    assert page.each("#views button", "e.textContent") == ["Corrected", "Optimised", "Odometry"]
+    ways = read_slot(run / "report.html", "run")["ways"]
+    ways["optimized"] = read_slot(run / "report.html", "optimized")
+    for name in ("odometry", "corrected", "optimized"):
+        drawn = np.transpose([ways[name]["x"], ways[name]["y"]])
+        assert drawn == pytest.approx(np.loadtxt(run / f"{name}.txt")[:, 1:3], abs=1e-3)
+
+
+def test_a_run_against_a_saved_map_has_its_loops_on_the_charts(browser, demo):
+    run = demo[0] / "second"
+    loops = rows(run / "loops.csv")
+    page = browser.open(run / "report.html", f"#frame={loops[-1]['query_frame']}")
+    assert page.tiles()["to the saved map"] == str(len(loops))
+    assert page.text("#detail-title").endswith(f"frame {loops[-1]['match_frame']} of session 0")
+    green = """(() => {
+      const { data } = e.getContext("2d").getImageData(0, 0, e.width, e.height);
+      const green = (n) => data[n] < 30 && data[n + 1] > 100 && data[n + 2] < 99;
+      return data.filter((_, n) => n % 4 === 0 && green(n)).length;
+    })()"""
+    for chart in ("#timeline", "#map-matrix", "#trajectory"):
+        assert page.each(f"{chart} canvas", green)[0] > 2 * len(loops)
+        assert page.each(f"{chart} .mark", "1")
+
+
+def test_nothing_looks_surer_than_it_is_and_names_stay_text(browser, strict):
+    run, first = strict
+    best = max(rows(run / "frames.csv"), key=lambda row: float(row["confidence"] or 0))
+    page = browser.open(run / "report.html", f"#frame={best['frame']}&session=1")
+    assert 0.995 < float(best["confidence"]) < 1
+    assert page.facts()["Confidence"] == f"{best['confidence']} (min_confidence is 0.999999)"
+    assert page.text("#detail-title") == f"Frame {best['frame']} of session 1: near miss"
+    assert page.tiles()["precision: no loop was scored"] == "\N{EN DASH}"
+    assert "Lower min_confidence from 0.999999 to 0.5" in page.text("#advice")
+    assert str(first) in page.text("#inputs")
+    assert shlex.split(page.text("#command"))[-2:] == ["--after", str(first)]
+    assert page.each("#planted", "1") == []
+    bad, _ = page.run(EVERY_FRAME % json.dumps(["#frame=4&session=1", "#frame=3"]))
+    assert (bad["Refused at"], "max_rate_hz" in page.text("#notice")) == ("image", True)
+
+
+def test_no_line_joins_two_recordings_or_crosses_a_jump_of_odometry(tmp_path):
+    images, poses = write_images(tmp_path / "images", lap_images()[:12]), TRUTH[:12].copy()
+    poses[8:, 0, 3] += 500
+    write_trajectory(tmp_path / "poses.txt", range(0, 12 * SECOND, SECOND), poses)
+    replayed(run := tmp_path / "run", images, images, odometry=str(tmp_path / "poses.txt"))
+    evaluated(run, tmp_path / "poses.txt")
+    assert read_slot(run / "report.html", "run")["ways"]["odometry"]["starts"] == [0, 8, 12, 20]
+    assert read_slot(run / "report.html", "truth")["way"]["starts"] == [0, 12]
+
+
+def test_a_report_of_another_release_is_left_alone(tmp_path, caplog):
+    replayed(tmp_path / "run", write_images(tmp_path / "images", [picture(0), picture(1)]))
+    (tmp_path / "run/report.html").write_text("<p>old</p>")
+    (tmp_path / "truth.csv").write_text("1,0\n")
+    evaluated(tmp_path / "run", tmp_path / "truth.csv")
+    assert (tmp_path / "run/report.html").read_text() == "<p>old</p>"
+    assert "Replay again" in caplog.text
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Two robots that are joined, one in another street, and a last session without poses."""
+    folder = tmp_path_factory.mktemp("site")
+    path, settings = folder / "a <b> site.map", {"store_pictures": True}
+    settings["map_file"] = str(path)
+    driven(range(20), TRUTH[:20], robot=MARKUP, **settings)
+    driven(range(LAP + 10, LAP + 28), TRUTH[10:28], start=100, robot="beta", **settings)
+    driven(range(6), TRUTH[:6], seed=1, start=200, **settings)
+    with LoopDetector(Config(map_file=str(path))) as detector:
+        detector.process(view(30)[0], 0, Sensors(SMALL), camera=MARKUP, frame_id=MARKUP)
+    bovw("map", "view", path, "--out", folder / "site.html")
+    export(path, folder / "export")
+    return path, folder / "site.html", rows(folder / "export/loops.csv")
+
+
+def test_a_maps_page_agrees_with_info_and_export(browser, site):
+    (path, html, loops), page = site, browser.open(site[1])
+    facts = info(path)
+    assert page.text("h1") == f"{facts['keyframes']} keyframes and {len(loops)} loops in 4 sessions"
+    sessions = page.table("#sessions")
+    assert [row[1:3] for row in sessions] == [
+        [s["robot"], str(s["keyframes"])] for s in facts["sessions"]
+    ]
+    assert [row[5] for row in sessions] == ["all", "all", "not joined", "no poses"]
+    assert listed(page, "#loops", "All") == [
+        [
+            *(row["id"], row["state"].replace("_", " ")),
+            *(
+                f"{row[f'{end}_frame']} of session {row[f'{end}_session']}"
+                for end in ("query", "match")
+            ),
+            *(row["confidence"], row["inliers"], row["pose_kind"]),
+        ]
+        for row in loops
+    ]
+    assert len(listed(page, "#keyframes", "All")) == facts["keyframes"]
+    page.click("#keyframes button", "session 3")
+    page.click("#keyframes a")
+    assert page.facts()["Frame id"] == page.facts()["Camera"] == sessions[0][1] == MARKUP
+    assert page.each("#planted", "1") == []
+    page.press("ArrowLeft")
+    assert page.each("#views [aria-pressed=true]", "e.textContent") == ["Not joined: session 2"]
+    assert page.in_view("#pair") and page.each("#paths .mark", "1") == [1]
+
+    page.open(html, f"#loop={loops[-1]['id']}", PHONE)
+    assert page.facts()["Query"].endswith("by the robot beta")
+    edit = [
+        "bovw",
+        "map",
+        "edit",
+        str(path),
+        "--out",
+        "edited.map",
+        "--reject-loop",
+        loops[-1]["id"],
+    ]
+    assert shlex.split(page.text("#command")) == edit
+    assert page.run("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_maps_page_replaces_only_an_earlier_one(site):
+    path, html, _ = site
+    before = path.read_bytes(), html.read_bytes()
+    with pytest.raises(BovwError, match="was not written by bovw map view"):
+        write_map_view(path, path)
+    write_map_view(path, html)
+    assert (path.read_bytes(), html.read_bytes()) == before

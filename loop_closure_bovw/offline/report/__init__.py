@@ -1,24 +1,30 @@
-"""report.html: one file that needs no network. Python gives the data, and report.js draws it."""
+"""report.html: what became of each frame of a run."""
 
-import base64
-import json
-import re
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from ...config import Config
+from ...config import PARAMETERS, Config
+from ...inputs.tables import read_table
 from ...outcome import STAGES
 from ..evaluation import Score
-from ..history import History, Pair
-from ..optimize import ground_plane
+from ..history import NEAR_MISS, History, Record
+from ..output import stamp_text
 from ..thumbnails import Thumbnails
+from ..trials import DEFAULTS
+from ..truth import Truth
+from ..weighing import SURE, TITLES
+from .advice import advise, advise_by_truth, judged
+from .page import columns, encoded, fill_slot, is_page, packed, picture_room, read_slot, write_page
+from .ways import Ways, run_way, true_way
 
-MAX_PICTURE_BYTES = 8_000_000  # before base64
 MAX_POINTS = 1500  # of a curve
-_HERE = Path(__file__).parent
+_EARLIER = "session", "position", "stamp", "robot", "frame_id"
+log = logging.getLogger(__name__)
 
 
 def write_report(
@@ -26,91 +32,115 @@ def write_report(
     summary: dict[str, Any],
     history: History,
     thumbnails: Thumbnails,
-    positions: dict[int, np.ndarray],
+    ways: Ways,
     config: Config,
+    explain: dict[int, list[str]],
 ) -> None:
-    pictures, lines = _pictures(history.pairs, thumbnails)
-    funnel = [
-        (stage, history.stages[stage], name, getattr(config, name, None))
-        for stage in STAGES
-        if (name := history.parameters.get(stage)) is not None
-    ]
+    """`explain` has, by session, the words of a shell command before and after a frame's number."""
+    parameters = {name: getattr(config, name) for name in PARAMETERS}
+    frames, scales = (keyframe.frame for keyframe in history.earlier), history.scales
+    earlier = [(f.session, f.position, stamp_text(f.stamp_ns), f.robot, f.frame_id) for f in frames]
+    own, of_map = history.similarities.matrices()
     run = {
         "summary": summary,
-        "changed": config.changed(),
-        "minConfidence": config.min_confidence,
-        "funnel": funnel,
-        "matrix": _matrix(history),
+        "parameters": parameters,
+        "defaults": {name: getattr(DEFAULTS, name) for name in config.changed()},
+        "stages": list(STAGES),
+        "nearMiss": NEAR_MISS,
+        "sure": SURE,
+        "models": {
+            model: {"title": TITLES[model], "terms": scales.terms(model), "weights": weights}
+            for model, weights in scales.models.items()
+        },
+        "frames": columns(history.records, Record._fields),
+        "earlier": columns(earlier, _EARLIER),
+        "advice": [advice._asdict() for advice in advise(history.records, parameters)],
+        "matrices": {
+            "own": _shades(own),
+            "map": _shades(of_map),
+            "frames": len(own) * history.similarities.frames_per_cell,
+        },
         "growth": _thinned(list(enumerate(history.keyframe_counts))),
-        "pairs": [(pair.query, pair.match, int(pair.loop), *pair.facts) for pair in history.pairs],
-        "pictures": pictures,
-        "lines": lines,
-        "places": _places(positions),
+        "ways": ways.drawn(history),
+        "explain": explain,
     }
-    parts = {name: (_HERE / f"report.{name}").read_text(encoding="utf-8") for name in ("css", "js")}
-    parts["run"] = _json(run)
-    page = (_HERE / "report.html").read_text(encoding="utf-8")
-    page = re.sub(r"/\*(css|js|run)\*/", lambda slot: parts[slot[1]], page)
-    path.write_text(page, encoding="utf-8")
+    slots = {"run": packed(run), "truth": packed(None), "optimized": packed(None)}
+    slots["pictures"] = packed(_pictures(history, thumbnails, picture_room(len(slots["run"]))))
+    write_page(path, "report", ("frame", "overview", "report"), **slots)
 
 
-def add_truth(path: Path, score: Score, positions: dict[int, np.ndarray] | None) -> None:
+def add_truth(path: Path, truth: Truth, score: Score) -> None:
     """Put an evaluation into a report, in place of any earlier one."""
-    truth = {
+    if not (run := _read_run(path)):
+        return
+    records = _records(run)
+    advice = advise_by_truth(records, run["parameters"], truth, score)
+    content = {
         "figures": score.figures(),
         "curve": np.round(_thinned(score.curve), 4).tolist(),
-        "false": [query for query, _, _ in score.false],
+        "right": [judged(truth, index, record.match) for index, record in enumerate(records)],
         "missed": score.missed,
-        "places": _places(positions or {}),
+        "advice": [piece._asdict() for piece in advice],
+        "way": true_way(truth.positions or {}, records),
     }
-    slot = r'(<script id="truth" type="application/json">)[^<]*'
-    page = path.read_text(encoding="utf-8")
-    page = re.sub(slot, lambda found: found[1] + _json(truth), page, count=1)
-    path.write_text(page, encoding="utf-8")
+    fill_slot(path, "truth", content)
 
 
-def _json(content: object) -> str:
-    """Without any "<", so that no name can end the script element."""
-    return json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
+def add_optimized(path: Path, trajectory: Path) -> None:
+    """Put a TUM file with a row for each frame that has odometry into a report."""
+    if not (run := _read_run(path)):
+        return
+    odometry, places = run["ways"]["odometry"], read_table(trajectory).numbers(range(1, 4))
+    if len(places) != len(odometry["keys"]):
+        log.warning("%s is left as it is, because it has other frames than %s.", path, trajectory)
+        return
+    plane = ["xyz".index(axis) for axis in odometry["axes"]]
+    by_frame = dict(zip(odometry["keys"], places, strict=True))
+    fill_slot(path, "optimized", run_way(by_frame, _records(run), plane))
 
 
-def _thinned(points: list[Any]) -> list[Any]:
-    return points[:: len(points) // MAX_POINTS + 1] + points[-1:]
+def _read_run(path: Path) -> Any:
+    if is_page(path, "report"):
+        return read_slot(path, "run")
+    log.warning("%s is left as it is, because another release wrote it. Replay again.", path)
+    return None
 
 
-def _places(positions: dict[int, np.ndarray]) -> dict[int, list[float]]:
-    points = np.array(list(positions.values())).reshape(-1, 3)
-    flat = points[:, ground_plane(points)].round(2).tolist() if positions else []
-    return dict(zip(positions, flat, strict=True))
+def _records(run: dict[str, Any]) -> list[Record]:
+    return list(map(Record, *(run["frames"][name] for name in Record._fields)))
 
 
-def _matrix(history: History) -> dict[str, Any]:
-    cells = max(-(-history.frames // history.frames_per_cell), 1)
-    matrix = history.matrix[:cells, :cells]
-    # Only keyframes are scored, so each stands for the frames up to the next.
-    matrix = np.tril(matrix[:, np.maximum.accumulate(matrix.any(axis=0) * np.arange(cells))])
-    top = np.percentile(matrix[matrix > 0], 98) if matrix.any() else 1
+def _thinned(points: Sequence[Any]) -> list[Any]:
+    return [*points[:: len(points) // MAX_POINTS + 1], *points[-1:]]
+
+
+def _shades(matrix: np.ndarray) -> str | None:
+    """As a PNG, if there is anything to show."""
+    if not matrix.any():
+        return None
+    top = np.percentile(matrix[matrix > 0], 98)
     shades = (255 - 255 * np.sqrt(matrix / top).clip(0, 1)).astype(np.uint8)
-    png = base64.b64encode(cv2.imencode(".png", shades)[1].tobytes()).decode()
-    return {"png": png, "frames": cells * history.frames_per_cell}
+    return encoded(cv2.imencode(".png", shades)[1].tobytes())
 
 
-def _pictures(
-    pairs: list[Pair], thumbnails: Thumbnails
-) -> tuple[dict[int, str], dict[int, list[int]]]:
-    """JPEGs by frame index, and matched points by query, for as many pairs as fit."""
-    pictures: dict[int, str] = {}
-    lines, room = {}, MAX_PICTURE_BYTES
-    kept = [pair for pair in pairs if pair.points is not None]
-    for row in np.random.default_rng(0).permutation(len(kept)):
-        pair = kept[row]
-        frames = (n for n in (pair.query, pair.match) if n is not None)
-        ends = {n: thumbnail for n in frames if (thumbnail := thumbnails.get(n))}
-        room -= sum(len(thumbnail.jpeg) for n, thumbnail in ends.items() if n not in pictures)
+def _pictures(history: History, thumbnails: Thumbnails, room: int) -> dict[str, Any]:
+    """JPEGs with their images' widths, and matched points, by index and for as many as fit."""
+
+    def picture(index: int) -> tuple[bytes, float] | None:
+        if index < 0:
+            keyframe = history.earlier[index]
+            return (keyframe.picture, keyframe.features.image_size[0]) if keyframe.picture else None
+        return (t.jpeg, widths[index]) if (t := thumbnails.get(index)) else None
+
+    held: dict[int, tuple[str, float]] = {}
+    lines, pictured, widths = {}, history.pictured, thumbnails.widths
+    for index in np.random.default_rng(0).permutation(list(pictured)).tolist():
+        wanted = (n for n in (index, history.records[index].match) if n is not None)
+        new = {n: found for n in wanted if n not in held and (found := picture(n))}
+        points = pictured[index].round().astype(int).ravel().tolist()
+        room -= sum(len(jpeg) for jpeg, _ in new.values()) + 2 * len(points)
         if room < 0:
             break
-        pictures |= {n: base64.b64encode(thumbnail.jpeg).decode() for n, thumbnail in ends.items()}
-        if len(ends) == 2:
-            scales = np.repeat([thumbnail.scale for thumbnail in ends.values()], 2)
-            lines[pair.query] = (pair.points * scales).round().astype(int).ravel().tolist()
-    return pictures, lines
+        held |= {n: (encoded(jpeg), width) for n, (jpeg, width) in new.items()}
+        lines[index] = points
+    return {"jpegs": held, "lines": lines}
