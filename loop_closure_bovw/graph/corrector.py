@@ -223,18 +223,20 @@ def _bearing(graph: Graph, stretch: tuple[int, int], last: int) -> _Bearing:
         lost = NOT_METRIC if len(earlier) > DOUBT_LOOPS and len(metric) == 0 else NOT_SEEN
         if (joined := earlier[graph.used[earlier]]).size:
             lost = NOT_JOINED.format(graph.sessions[match[joined[-1]]])
-    # Loops share their errors, so the best one counts alone. Its misfit counts as error too.
+    latest = metric[-DOUBT_LOOPS:]
+    against = ~graph.used[latest] & (graph.parts[match[latest]] == MAP_PART)
+    against &= graph.pieces[match[latest]] != graph.pieces[last]  # or it may just be drift
+    # Loops share their errors, so the best one counts alone. Its misfit counts as error too. If the
+    # last one contradicts the pose, the robot may have been carried, and that one counts.
     first = np.searchsorted(graph.pieces, graph.pieces[last : last + 1])
     rows, spread = first, np.zeros((1, 6, 6))
-    if (sure := metric[graph.used[metric]][-LAST_LOOPS:]).size:
+    sure = latest[-1:] if against[-1:].any() else metric[graph.used[metric]][-LAST_LOOPS:]
+    if sure.size:
         poses = graph.poses[match[sure]], graph.poses[query[sure]]
         measured = measurements(loops[sure], *poses)
         rows, spread = query[sure], measured.covariances + lie.outer(measured.errors(*poses))
     now = _since(vertices[rows], spread, vertices[last : last + 1])
     best = int(np.trace(now[:, :3, :3], axis1=1, axis2=2).argmin())
-    latest = metric[-DOUBT_LOOPS:]
-    against = ~graph.used[latest] & (graph.parts[match[latest]] == MAP_PART)
-    against &= graph.pieces[match[latest]] != graph.pieces[last]  # or it may just be drift
     doubted = against.sum() == DOUBT_LOOPS and len(set(loops["run"][latest])) == 1
     doubted_ns = int(vertices["stamp_ns"][query[latest[-1]]]) if doubted else None
     return _Bearing(stretch, lost, map_T_odom, vertices[rows[[best]]], spread[[best]], doubted_ns)

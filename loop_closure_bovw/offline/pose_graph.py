@@ -15,7 +15,7 @@ from ..maps.store import MapStore
 from ..outcome import Loop, Outcome
 from .output import stamp_text
 
-MAX_LINKS = 8  # across one jump of the odometry; a parked robot has one at every frame
+MAX_LINKS = 8  # to one keyframe; a parked robot has one at every frame
 
 
 class PoseGraph:
@@ -43,9 +43,16 @@ class PoseGraph:
             return
         if outcome.loop and outcome.loop.published:
             self._loops.append(outcome.loop)
-        if outcome.link and self._links[outcome.link.match.id] < MAX_LINKS:
-            self._links[outcome.link.match.id] += 1
-            self._loops.append(outcome.link)
+        elif (link := outcome.loop or outcome.link) and self._joins(link, vertex):
+            self._links[link.match.id] += 1
+            self._loops.append(link)
+
+    def _joins(self, loop: Loop, query: Vertex) -> bool:
+        """Is it worth keeping unpublished, since it reaches across a jump in this run?"""
+        match = self.vertices.get(loop.match.id)
+        if match is None or loop.pose.kind != "metric" or self._links[match.id] >= MAX_LINKS:
+            return False
+        return (loop.match.session, match.stretch) != (loop.query.session, query.stretch)
 
     def positions(self) -> dict[int, np.ndarray]:
         """Where odometry puts each frame, by index."""

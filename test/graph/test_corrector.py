@@ -114,6 +114,9 @@ def test_a_robot_that_is_carried_away_says_so_and_recovers(street_map, only):
     assert run.errors[9] < 0.1 and run.errors[10] > 5 and run.errors[-5:].max() < 0.1
     assert corrector.IN_DOUBT in run.lost
     assert np.sum(run.errors > 0.5) <= 5
+    for outcome, fix, error in zip(run.outcomes, run.fixes, run.errors, strict=True):
+        if error > 0.5 and outcome.loop and outcome.loop.pose.kind == "metric":
+            assert np.trace(fix.covariance[:3, :3]) > (error / 2) ** 2
 
 
 def test_after_a_reset_out_of_sight_a_robot_is_lost_until_it_comes_to_a_known_place():
