@@ -13,7 +13,7 @@ import numpy as np
 from . import lie
 from .graph import JOINING_LOOPS, METRIC, NEW, SET_ASIDE, USED, Graph
 from .loops import MISFIT, measurements, misfits, runs
-from .odometry import Chain
+from .odometry import Chain, without_steady_turn
 from .solver import Fit, Skeleton
 
 LIVE_NODES, FINAL_NODES = 200, 1500  # the sizes of skeletons
@@ -36,9 +36,11 @@ def solve(graph: Graph, final: bool = False) -> Graph:
         return graph
     loops = graph.loops.copy()
     loops["run"] = runs(graph)
-    graph = _Search(graph, LIVE_NODES).judged(replace(graph, loops=loops))
+    search = _Search(graph, LIVE_NODES, graph.vertices["odom_T_body"])
+    graph = search.judged(replace(graph, loops=loops))
     if final:
-        search = _Search(graph, FINAL_NODES)
+        odometry = without_steady_turn(graph.vertices, graph.steps, graph.begins)
+        search = _Search(graph, FINAL_NODES, odometry)
         graph = search.settled(search.fit(graph, graph.used)).graph
     return graph
 
@@ -54,8 +56,8 @@ def _cost(fit: Fit) -> float:
 
 
 class _Search:
-    def __init__(self, graph: Graph, size: int) -> None:
-        self._chain = Chain(graph.vertices["odom_T_body"], graph.steps, graph.stretch_begins)
+    def __init__(self, graph: Graph, size: int, odometry: np.ndarray) -> None:
+        self._chain = Chain(odometry, graph.steps, graph.stretch_begins)
         self._size = size
         self._skeletons: dict[frozenset[int], Skeleton] = {}  # by cuts
 

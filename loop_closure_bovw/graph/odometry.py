@@ -9,6 +9,7 @@ from . import lie
 METRES_PER_METRE, METRES_PER_RADIAN = 0.03, 0.01
 RADIANS_PER_METRE, RADIANS_PER_RADIAN = 0.006, 0.02
 AT_REST = 0.001, 0.0003  # metres and radians
+STEADY_TURN = 16.3  # the squared Mahalanobis distance that noise alone exceeds once in a thousand
 
 
 def drift(steps: np.ndarray, travelled: np.ndarray, turned: np.ndarray) -> np.ndarray:
@@ -34,6 +35,29 @@ def drift_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The same between vertices of one stretch."""
     way = (np.abs(b[name] - a[name]) for name in ("travelled", "turned"))
     return drift(lie.between(a["odom_T_body"], b["odom_T_body"]), *way)
+
+
+def without_steady_turn(vertices: np.ndarray, steps: np.ndarray, begins: np.ndarray) -> np.ndarray:
+    """(V, 4, 4): the odometry, less any turn per metre that the solved poses prove in a piece.
+
+    Unequal wheels or a gyro's bias err the same way all along, also where no loop reaches.
+    `steps` and `begins` are as for Chain.
+    """
+    odometry, piece = vertices["odom_T_body"], np.cumsum(begins) - 1
+    corrections = vertices["map_T_body"] @ lie.inverses(odometry)
+    turns = lie.log(lie.between(np.roll(corrections, 1, axis=0), corrections))[:, 3:]
+    metres = np.diff(vertices["travelled"], prepend=0).clip(0) * ~begins
+    weights = metres / np.where(begins, 1, np.trace(steps[:, 3:, 3:], axis1=1, axis2=2) / 3)
+    sums = np.column_stack([np.bincount(piece, weights * turn) for turn in turns.T])
+    rates = sums / np.bincount(piece, weights * metres).clip(1e-9)[:, None]
+    rates[(rates * sums).sum(axis=1) < STEADY_TURN] = 0
+    if not rates.any():
+        return odometry
+    way = np.cumsum(metres)
+    way -= way[begins][piece]
+    turned = lie.exp(np.hstack([np.zeros_like(turns), rates[piece] * way[:, None]]))[:, :3, :3]
+    moves = lie.applied(np.roll(turned, 1, axis=0), np.diff(odometry[:, :3, 3], axis=0, prepend=0))
+    return lie.poses_of(turned @ odometry[:, :3, :3], np.cumsum(moves * ~begins[:, None], axis=0))
 
 
 def limited(motion: str, odometry: np.ndarray, poses: np.ndarray) -> np.ndarray:

@@ -55,6 +55,18 @@ def test_loops_correct_the_drift_even_of_bad_odometry(drift):
     assert solved.poses[0] == pytest.approx(TRUTH[0], abs=1e-6)
 
 
+def test_a_steady_turn_of_the_odometry_is_taken_out_also_past_the_last_loop():
+    truth = np.array(drive.laps(1.5))
+    graph = Graph().extended(
+        vertices(drive.drifted(list(truth), per_metre=0.008)),
+        true_loops(truth, [(n, n + 100) for n in range(0, 20, 2)]),
+    )
+    live, final = (
+        np.linalg.norm((solve(graph, final).poses - truth)[-1, :3, 3]) for final in (False, True)
+    )
+    assert final < live / 2
+
+
 def test_without_loops_the_odometry_stays_as_it_is():
     assert solve(graph := lap([])).poses == pytest.approx(graph.poses, abs=1e-7)
 
