@@ -12,9 +12,12 @@ import pytest
 
 from loop_closure_bovw import Camera, Config, LoopDetector
 from loop_closure_bovw.features.front_end import FrontEnd, make_extractor
+from loop_closure_bovw.offline.evaluation import read_run_truth, score_run
 from loop_closure_bovw.offline.rendering import drive
 from loop_closure_bovw.offline.rendering.textures import facade
 from loop_closure_bovw.offline.replay import replay
+from loop_closure_bovw.offline.report import add_truth
+from loop_closure_bovw.offline.truth import Limits
 from loop_closure_bovw.recordings.opening import open_recording
 
 ROOT = Path(__file__).parent.parent
@@ -88,6 +91,12 @@ def bovw(*arguments, code=0, **options):
 def replayed(out, *paths, odometry=None, **settings):
     config = Config(**settings)
     return replay([open_recording(path, config, odometry=odometry) for path in paths], config, out)
+
+
+def evaluated(run, truth, **limits):
+    known = read_run_truth(run, truth, Limits(**limits))
+    add_truth(run / "report.html", known, score := score_run(run, known))
+    return score
 
 
 def rows(path):

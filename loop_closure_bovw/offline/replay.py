@@ -110,7 +110,7 @@ def replay(
                 history.lap("graph")
                 if stop.is_set():
                     break
-        summary = _summary(recordings, history, detector)
+        summary = summary_of(recordings, history, detector)
         summary |= {
             "seconds": round(time.perf_counter() - started, 3),
             "interrupted": stop.is_set(),
@@ -170,7 +170,7 @@ def _explain_command(
     return [shlex.join(["bovw", "explain", str(recordings[-1].path)]), shlex.join(options)]
 
 
-def _summary(
+def summary_of(
     recordings: Sequence[Recording], history: History, detector: LoopDetector
 ) -> dict[str, Any]:
     per_frame, stages = 1000 / max(history.frames, 1), Counter(r.stage for r in history.records)

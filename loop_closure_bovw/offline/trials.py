@@ -1,6 +1,6 @@
 """Refused frames judged a second time, to learn which parameter stands in their way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -32,12 +32,13 @@ class Rescue(NamedTuple):
     match: Frame
 
 
-def stricter(config: Config) -> list[str]:
+def stricter(values: Mapping[str, Any]) -> list[str]:
     """The parameters that refuse more than their defaults would."""
     return [
         name
         for name, higher in (EARLY | LATE).items()
-        if name in config.changed() and (getattr(config, name) > getattr(DEFAULTS, name)) == higher
+        if values[name] != (default := getattr(DEFAULTS, name))
+        and (values[name] > default) == higher
     ]
 
 
@@ -54,7 +55,7 @@ class TrialDetector(LoopDetector):
         self.tries: Callable[[Frame], bool] = lambda _: True
         # Told of each frame and its candidates' ids, while the map is as that frame found it.
         self.on_recognised: Callable[[Lookup, State, list[int]], None] = lambda *_: None
-        self._strict = stricter(config)
+        self._strict = stricter(vars(config))
 
     def process(self, *arguments: Any, **named: Any) -> Any:
         self.rescue = None

@@ -53,7 +53,7 @@ class Scales:
         return {
             model: Weighing(
                 {n: probability(weighed(own, terms)) for n, own in self._weights[model].items()},
-                {name: getattr(evidence, name, terms[name]) for name in self.terms(model)},
+                {name: float(getattr(evidence, name, terms[name])) for name in self.terms(model)},
             )
             for model, terms in judged.items()
             if terms

@@ -10,16 +10,25 @@ import numpy as np
 import pytest
 from browsers import PHONE
 from drives import LAP, TRUTH, driven, view
-from support import SECOND, SMALL, bovw, lap_images, picture, replayed, rows, write_images
+from support import (
+    SECOND,
+    SMALL,
+    bovw,
+    evaluated,
+    lap_images,
+    picture,
+    replayed,
+    rows,
+    write_images,
+)
 
 from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
-from loop_closure_bovw.offline.evaluation import read_run_truth, score_run
 from loop_closure_bovw.offline.map_graph import export, info
 from loop_closure_bovw.offline.pose_graph import write_trajectory
-from loop_closure_bovw.offline.report import add_optimized, add_truth
+from loop_closure_bovw.offline.report import add_optimized
+from loop_closure_bovw.offline.report import page as report_page
 from loop_closure_bovw.offline.report.map_view import write_map_view
 from loop_closure_bovw.offline.report.page import read_slot
-from loop_closure_bovw.offline.truth import Limits
 from loop_closure_bovw.recognition.confidence import load_weights
 
 MARKUP = "</script><img src=x id=planted> &amp; \\1 $(touch x) /*js*/"
@@ -32,12 +41,6 @@ EVERY_FRAME = """%s.map((address) => {
   const facts = names.map((e) => [e.textContent, e.nextSibling.textContent]);
   return { title: text("detail-title"), verdict: text("verdict"), ...Object.fromEntries(facts) };
 })"""
-
-
-def evaluated(run, truth, **limits):
-    known = read_run_truth(run, truth, Limits(**limits))
-    add_truth(run / "report.html", known, score := score_run(run, known))
-    return score
 
 
 def listed(page, box, button):
@@ -241,11 +244,45 @@ def test_nothing_looks_surer_than_it_is_and_names_stay_text(browser, strict):
     assert page.text("#detail-title") == f"Frame {best['frame']} of session 1: near miss"
     assert page.tiles()["precision: no loop was scored"] == "\N{EN DASH}"
     assert "Lower min_confidence from 0.999999 to 0.5" in page.text("#advice")
+    assert (
+        len(listed(page, "#list", "Loops at the defaults"))
+        == int(page.tiles()["missed revisits"]) - 1
+    )
     assert str(first) in page.text("#inputs")
     assert shlex.split(page.text("#command"))[-2:] == ["--after", str(first)]
     assert page.each("#planted", "1") == []
     bad, _ = page.run(EVERY_FRAME % json.dumps(["#frame=4&session=1", "#frame=3"]))
     assert (bad["Refused at"], "max_rate_hz" in page.text("#notice")) == ("image", True)
+
+
+@pytest.fixture(scope="module")
+def sampled(tmp_path_factory):
+    """With odometry that leads straight on, and with room for only a few pictures."""
+    folder, poses = tmp_path_factory.mktemp("sampled"), np.tile(TRUTH[0], (64, 1, 1))
+    poses[:, 0, 3] += np.arange(64)
+    write_trajectory(folder / "poses.txt", range(0, 64 * SECOND, SECOND), poses)
+    images = write_images(folder / "images", lap_images(1.6))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(report_page, "PAGE_BYTES", 0)
+        patch.setattr(report_page, "LEAST_PICTURE_BYTES", 300_000)
+        settings = {"odometry": str(folder / "poses.txt"), "max_keyframe_overlap": 0.8}
+        replayed(folder / "run", images, **settings)
+    return folder / "run"
+
+
+def test_odometrys_part_is_shown_and_a_frame_without_pictures_leads_to_one(browser, sampled):
+    page, loops = browser.open(sampled / "report.html"), rows(sampled / "loops.csv")
+    assert (sampled / "report.html").stat().st_size < 420_000
+    assert page.tiles()["overrule odometry"] == str(len(loops))
+    assert "drift explains" in page.facts()["Overrules odometry"]
+    refused = [row["frame"] for row in rows(sampled / "frames.csv") if row["stage"] == "odometry"]
+    pictured = read_slot(sampled / "report.html", "pictures")["lines"]
+    page.open(sampled / "report.html", f"#frame={next(n for n in refused if n not in pictured)}")
+    assert "drift explains" in page.text("#verdict")
+    page.click("#pair-note button", "Open frame")
+    assert page.facts()["Refused at"].startswith(("odometry", "confidence")) and page.in_view(
+        "#pair"
+    )
 
 
 def test_no_line_joins_two_recordings_or_crosses_a_jump_of_odometry(tmp_path):

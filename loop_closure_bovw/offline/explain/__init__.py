@@ -65,6 +65,9 @@ def explain(
         pictures["mask.png"] = mask_picture(frame.image, moment)
         if pair := watcher.pair:
             lines += ["", *pair_lines(pair, outcome, moment, scales, config)]
+        elif watcher.other:
+            corners = f"frame {match[0]} has only {len(watcher.other.features)} corners"
+            lines += ["", f"The pair cannot be judged: the map is empty, and {corners}."]
         elif best := best_candidate(outcome):
             pair = Pair(watcher.candidates[best.match.id], best)
         if pair:
@@ -88,7 +91,7 @@ class _Watcher:
         self.candidates: dict[int, Keyframe] = {}  # of the query, with their descriptors
         self.sources: dict[int, Recording] = {}  # by session
         self._detector, self._query, self._match = detector, query, match
-        self._other: Keyframe | None = None
+        self.other: Keyframe | None = None  # the frame to hold the query against
         self._place: int | None = None  # the keyframe at which the camera saw that
 
     def play(self, recordings: Sequence[Recording]) -> tuple[Outcome, DecodedFrame]:
@@ -103,7 +106,7 @@ class _Watcher:
             self.sources[outcome.frame.session], length = last, frame.position + 1
             if frame.position == self._query:
                 return outcome, frame
-            if frame.position == self._match and self._other is None:
+            if frame.position == self._match and self.other is None:
                 raise BovwError(f"frame {frame.position} was skipped. {outcome.reason}")
             if frame.position <= (self._match or 0) and (outcome.stored or outcome.loop):
                 at = outcome.loop.match if outcome.loop and not outcome.stored else outcome.frame
@@ -118,12 +121,12 @@ class _Watcher:
 
     def _look(self, lookup: Lookup, state: State, checked: list[int]) -> None:
         if lookup.query.frame.position == self._match:
-            self._other = lookup.query
+            self.other = lookup.query
         if lookup.query.frame.position == self._query:
             self.moment = Moment.of(lookup, state)
             self.candidates = {n: k for n in checked if (k := lookup.map.described(n))}
-            if self._other:
-                self.pair = judge_pair(self._other, self._place, lookup, state, self._detector)
+            if self.other:
+                self.pair = judge_pair(self.other, self._place, lookup, state, self._detector)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...config import PARAMETERS, Config
+from ...config import Config
 from ...inputs.tables import read_table
 from ...outcome import STAGES
 from ..evaluation import Score
@@ -37,7 +37,7 @@ def write_report(
     explain: dict[int, list[str]],
 ) -> None:
     """`explain` has, by session, the words of a shell command before and after a frame's number."""
-    parameters = {name: getattr(config, name) for name in PARAMETERS}
+    parameters = vars(config)
     frames, scales = (keyframe.frame for keyframe in history.earlier), history.scales
     earlier = [(f.session, f.position, stamp_text(f.stamp_ns), f.robot, f.frame_id) for f in frames]
     own, of_map = history.similarities.matrices()

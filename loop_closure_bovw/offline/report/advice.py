@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from ..evaluation import Score
 from ..history import Record
-from ..trials import DEFAULTS, change_text
+from ..trials import DEFAULTS, change_text, stricter
 from ..truth import Truth
 
 MODEL = "facebook/dinov2-small"
+NETWORK_LIMITS = "min_inliers", "min_confidence"
 WORTHWHILE, MANY = 0.01, 0.2  # of the revisits
 BY_APPEARANCE = "retrieval", "matching", "geometry", "confidence"
 
@@ -22,17 +23,20 @@ class Advice(NamedTuple):
 def advise(records: Sequence[Record], parameters: Mapping[str, Any]) -> list[Advice]:
     """Without ground truth nothing shows that a value looser than its default is safe."""
     rescued = Counter(tuple(record.rescue[0]) for record in records if record.rescue)
+    effect = (
+        "Refused frames that then close a loop: {:,}. Look at these first if you have set it "
+        "against look-alikes."
+    )
     found = [
-        _to_defaults(names, parameters, f"refused frames that then close a loop: {count:,}.")
-        for names, count in rescued.most_common()
+        _to_defaults(names, parameters, effect.format(n)) for names, n in rescued.most_common()
     ]
     text = (
         "No threshold is known to stand in the way. A refused frame shows a new place, or one that "
         "looks too different now; bovw evaluate tells which, given ground truth."
     )
-    if not (found or parameters["deep_model"]):
+    if not parameters["deep_model"]:
         text += f" If the light or the season changes between visits, set deep_model to {MODEL}."
-    return found or [Advice(text)] * any(record.stage != "loop" for record in records)
+    return found or [Advice(text)] * any(record.stage in BY_APPEARANCE for record in records)
 
 
 def advise_by_truth(
@@ -52,18 +56,17 @@ def advise_by_truth(
             risky |= {names} if right is False else set()
     for names, count in gains.most_common():
         if count and names not in risky:
-            effect = f"missed revisits that are then found: {count:,}, with no false loop."
+            effect = (
+                f"Missed revisits that are then found: {count:,}, with no false loop. A replay "
+                "often finds more, as one loop helps the next."
+            )
             found.append(_to_defaults(names, parameters, effect))
-    least = max(WORTHWHILE * score.required, 1)
-    if not found:
-        found = _beyond_defaults(records, parameters, truth, score, least)
+    if found:  # which also stands in the way of all else
+        return found
+    found = _beyond_defaults(records, parameters, truth, score)
     unlike = sum(records[n].stage in BY_APPEARANCE and not records[n].rescue for n in missed)
     if unlike > MANY * score.required and not parameters["deep_model"]:
-        text = (
-            f"{unlike:,} missed revisits look too unlike their first visit for corners. If the "
-            f"light or the season has changed, set deep_model to {MODEL}. It was not tried here."
-        )
-        found.append(Advice(text, {"deep_model": MODEL}))
+        found.append(_network(unlike, parameters))
     nothing = "No threshold is known that safely finds more." if missed else "Nothing was missed."
     return found or [Advice(nothing)]
 
@@ -76,7 +79,18 @@ def judged(truth: Truth, index: int, match: int | None) -> bool | None:
 def _to_defaults(names: tuple[str, ...], parameters: Mapping[str, Any], effect: str) -> Advice:
     settings = {name: getattr(DEFAULTS, name) for name in names}
     change = " and ".join(change_text(n, parameters[n], new) for n, new in settings.items())
-    return Advice(f"{change.capitalize()}, the default. {effect.capitalize()}", settings)
+    return Advice(f"{change.capitalize()}, the default. {effect}", settings)
+
+
+def _network(unlike: int, parameters: Mapping[str, Any]) -> Advice:
+    """Its matches are few and coarse, so that a strict threshold would refuse them too."""
+    strict = {n: getattr(DEFAULTS, n) for n in stricter(parameters) if n in NETWORK_LIMITS}
+    also = "".join(f" and {change_text(n, parameters[n], new)}" for n, new in strict.items())
+    text = (
+        f"{unlike:,} missed revisits look too unlike their first visit for corners. If the light "
+        f"or the season has changed, set deep_model to {MODEL}{also}. It was not tried here."
+    )
+    return Advice(text, {"deep_model": MODEL, **strict})
 
 
 def _beyond_defaults(
@@ -84,8 +98,8 @@ def _beyond_defaults(
     parameters: Mapping[str, Any],
     truth: Truth,
     score: Score,
-    least: float,
 ) -> list[Advice]:
+    least = max(WORTHWHILE * score.required, 1)
     found, now, safe = [], parameters["min_confidence"], score.safe_confidence
     right = [records[n] for n in score.missed if judged(truth, n, records[n].match)]
     gain = sum(r.stage == "confidence" and (r.confidence or 0) >= safe for r in right)
@@ -117,9 +131,9 @@ def _against_false_loops(
         if judged(truth, index, record.match)
     )
     look = "Look at the false loops first: the truth may be drawn too narrowly."
-    if lost == score.correct or safe <= parameters["min_confidence"]:
+    if lost > score.correct / 2 or safe <= parameters["min_confidence"]:
         return Advice(
-            f"{look} No threshold parts them from the correct ones. Where places are identical, "
+            f"{look} No threshold parts them from most correct ones. Where places are identical, "
             "give odometry and set max_drift_fraction."
         )
     change = change_text("min_confidence", parameters["min_confidence"], safe)

@@ -67,27 +67,19 @@ class Chart {
     pen.stroke();
   }
 
-  // Calls `paint` with the pixels of each shape, a list of points, unless the last had the same.
-  each(shapes, paint) {
-    let last;
-    for (const shape of shapes) {
-      const pixels = shape.map(this.at), key = pixels.reduce((sum, [x, y]) => (sum * 4096 + (x | 0)) * 4096 + (y | 0), 0);
-      if (key !== last) paint(pixels);
-      last = key;
-    }
-  }
-
   dots(points, colour, half = 2) {
+    const covered = new Set();
     this.pen.fillStyle = colour;
-    this.each(points.map((point) => [point]), ([[x, y]]) => this.pen.fillRect(x - half, y - half, 2 * half, 2 * half));
+    for (const point of points) {
+      const [x, y] = this.at(point), cell = (x >> 1) * 4096 + (y >> 1);
+      if (!covered.has(cell)) this.pen.fillRect(x - half, y - half, 2 * half, 2 * half);
+      covered.add(cell);
+    }
   }
 
   // Pairs of points, each with a dot at its first.
   links(pairs, colour) {
-    const { pen } = this;
-    Object.assign(pen, { strokeStyle: colour, lineWidth: 1 });
-    pen.setLineDash([]);
-    this.each(pairs, ([from, to]) => { pen.beginPath(); pen.moveTo(...from); pen.lineTo(...to); pen.stroke(); });
+    for (const pair of sample(pairs)) this.line(pair, colour, 1);
     this.dots(pairs.map(([from]) => from), colour);
   }
 

@@ -29,6 +29,11 @@ class Run {
       stage[n] === "loop" ? (truth ? verdicts[truth.right[n]] : "loop") : confidence[n] >= data.nearMiss ? "near" : "refused");
     this.loops = this.all.filter((n) => stage[n] === "loop");
     this.byKind = Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, this.all.filter((n) => this.kinds[n] === kind)]));
+    // By model: samples of the frames that it has judged, and of the loops among those.
+    this.weighed = Object.fromEntries(Object.keys(data.models).map((model) => {
+      const judged = this.all.filter((n) => data.frames.weighings[n]?.[model]);
+      return [model, [judged, judged.filter((n) => stage[n] === "loop" && this.kinds[n] !== "false")].map(sample)];
+    }));
   }
 
   // A negative index is a keyframe of the saved map.
@@ -54,11 +59,10 @@ class Run {
 
   // The lowest value of a term in this run, the middle 80% of its loops, and the highest.
   spread(model, term) {
-    const key = `${model} ${term}`;
+    const key = `${model} ${term}`, { weighings } = this.frames;
     if (!this.spreads.has(key)) {
-      const sorted = (frames) => Float64Array.from(frames.map((n) => this.frames.weighings[n]?.[model]?.[term])
-        .filter((value) => value !== undefined)).sort();
-      const [all, loops] = [sorted(this.all), sorted(this.loops.filter((n) => this.kinds[n] !== "false"))];
+      const sorted = (frames) => Float64Array.from(frames, (n) => weighings[n][model][term]).sort();
+      const [all, loops] = this.weighed[model].map(sorted);
       const usual = loops.length ? [0.1, 0.9].map((part) => loops[Math.floor(part * loops.length)]) : null;
       this.spreads.set(key, { low: all[0], high: all.at(-1), usual });
     }
@@ -102,7 +106,7 @@ function evidenceTable(run, model, numbers) {
     table.append(element("tr", cells.map((cell) => element("td", [cell]))));
     for (const [term, weight] of Object.entries(own)) {
       const value = numbers[terms.indexOf(term)], { low, high, usual } = run.spread(model, terms.indexOf(term));
-      const part = (x) => (high > low ? (x - low) / (high - low) : 0.5);
+      const part = (x) => (high > low ? Math.min(Math.max((x - low) / (high - low), 0), 1) : 0.5);
       const short = weak && usual && (weight > 0 ? value < usual[0] : value > usual[1]);
       const band = scale(usual ? usual.map(part) : [0, 0], "#a9d8c2", part(value));
       band.title = `From ${low} to ${high} in this run${usual ? `; most loops have ${usual[0]} to ${usual[1]}` : ""}`;
@@ -115,18 +119,19 @@ function evidenceTable(run, model, numbers) {
 }
 
 function showEvidence(run, { weighings }) {
-  const parts = Object.entries(weighings ?? {}).flatMap(([model, numbers]) =>
+  const product = ([model, numbers]) => numbers.slice(run.models[model].terms.length).reduce((a, b) => a * b);
+  const parts = Object.entries(weighings ?? {}).sort((a, b) => product(b) - product(a)).flatMap(([model, numbers]) =>
     [element("h3", [run.models[model].title]), evidenceTable(run, model, numbers)]);
   const rule = weighings?.network ? "The confidence adds up such views along a run of keyframes."
-    : `The confidence is the product of the bold rows${weighings?.along ? ", in the better of the two tables" : ""}; their tick is min_confidence.`;
+    : `The confidence is the product of the bold rows${weighings?.along ? " in the better table, which comes first" : ""}; their tick is min_confidence.`;
   const key = `${rule} A term's bar spans its values in this run, and is green where most loops lie.`;
   $("evidence").replaceChildren(...parts, ...(parts.length ? [element("p", [key], { className: "quiet" })] : []));
 }
 
-function showFramePictures(run, n, { match }, { jpegs, lines }, go) {
+function showFramePictures(run, n, { match, stage }, { jpegs, lines }, go) {
   const both = jpegs[n] && jpegs[match], note = $("pair-note");
   note.textContent = both ? `This frame comes first${lines[n]?.length ? ", with a sample of the inliers" : ""}. Click to enlarge.`
-    : jpegs[n] && match === null ? ""
+    : (jpegs[n] && match === null) || stage === "image" ? ""
     : lines[n] && match < 0 ? "The saved map has no picture of the keyframe; store_pictures keeps them."
     : "To keep this file small, only a sample of the frames has pictures. ";
   const alike = Object.keys(lines).map(Number).filter((other) => run.kinds[other] === run.kinds[n]);

@@ -148,10 +148,11 @@ function showGrowth(run, open) {
 
 function showList(run, go) {
   const { truth, byKind, frames } = run, overruling = run.loops.filter((n) => frames.overrules[n]);
+  const rescued = run.all.filter((n) => frames.rescue[n]);
   const filters = [
     ["Loops", run.loops], ["Near misses", byKind.near],
     ...(truth ? [["False", byKind.false], ["Missed", truth.missed]] : []),
-    ...[["Left out", byKind.unscored], ["Overruling odometry", overruling]].filter(([, own]) => own.length),
+    ...[["Left out", byKind.unscored], ["Overruling odometry", overruling], ["Loops at the defaults", rescued]].filter(([, own]) => own.length),
     ["All frames", run.all],
   ];
   const heading = ["Frame", "Best candidate", "Confidence", "Inliers", "Outcome", "Pose, or refused at", "Recogniser"];

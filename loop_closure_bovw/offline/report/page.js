@@ -2,14 +2,16 @@
 // What both pages are made of. All text reaches them as text nodes, never as markup.
 const $ = (id) => document.getElementById(id);
 const PAGE = 12; // rows of a list
+const SAMPLE = 1500; // items, which is more than a chart or a bar can show
 const palette = getComputedStyle(document.documentElement);
 const COLOURS = Object.fromEntries(["loop", "near", "false", "unscored", "refused", "line", "ink", "quiet"]
   .map((name) => [name, palette.getPropertyValue(`--${name}`).trim()]));
 const numerals = new Intl.NumberFormat("en");
 const count = (n) => numerals.format(n);
 const counted = (n, noun, many = `${noun}s`) => `${count(n)} ${n === 1 ? noun : many}`;
-const percent = (x) => `${(100 * x).toFixed(1)}%`;
+const percent = (x) => `${(x < 1 ? Math.min(100 * x, 99.9) : 100).toFixed(1)}%`;
 const range = (n) => Array.from({ length: n }, (_, index) => index);
+const sample = (items) => items.filter((_, n) => n % Math.ceil(items.length / SAMPLE) === 0);
 const rowOf = (table, n) => Object.fromEntries(Object.entries(table).map(([name, column]) => [name, column[n]]));
 
 // The item with the least cost, or undefined.

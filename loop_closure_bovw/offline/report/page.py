@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-# A page stays under MAX_BYTES for 50,000 frames, because its pictures take only the room left.
-MAX_BYTES, MAX_PICTURE_BYTES = 20_000_000, 11_000_000
+# Pictures take the room that the other data leave. Those of 50,000 loops need 8 MB.
+PAGE_BYTES, LEAST_PICTURE_BYTES = 12_000_000, 3_000_000
 SIGNATURE = '<meta name="generator" content="bovw {}">'
 _HERE = Path(__file__).parent
 _SLOT = '(<script id="{}" type="application/gzip">)([^<]*)'
@@ -27,8 +27,8 @@ def encoded(content: bytes) -> str:
 
 
 def picture_room(taken: int) -> int:
-    """Bytes of JPEG that fit beside so many others. A tenth is kept free for later slots."""
-    return min(int(0.9 * MAX_BYTES) - taken, MAX_PICTURE_BYTES) * 7 // 10
+    """Bytes of JPEG that fit beside so many others. Base64 adds a third."""
+    return max(PAGE_BYTES - taken, LEAST_PICTURE_BYTES) * 3 // 4
 
 
 def write_page(path: Path, name: str, scripts: tuple[str, ...], **slots: str) -> None:
