@@ -4,7 +4,7 @@ At night the right place stands out only a little, as some wrong one does in any
 is proof: log-odds add up along keyframes in the order in which they were stored.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..maps.map import Map
@@ -16,6 +16,7 @@ DECAY = 0.9  # of the sum, per keyframe
 MISS = 1.5  # taken from the sum by a new view that does not continue it
 STRIDE = 3  # keyframes that one view may advance, and one more for each that was missed
 PATHS = 8
+LEFT_BEHIND = 0.4  # of the most support that a keyframe has had; patches see a place from far off
 # The usual support of the best rival: before any was seen, and at the least.
 FIRST_LEVEL, LEAST_LEVEL = 1.4, 0.5
 RISE, FALL = 0.4, 0.15  # per new view; a building that repeats does not do so in every view
@@ -38,6 +39,7 @@ class Path(NamedTuple):
 class PatchRevisit(NamedTuple):
     paths: tuple[Path, ...] = ()  # the likeliest first
     level: float = FIRST_LEVEL
+    peaks: Mapping[int, float] = {}  # the most support of each keyframe at which a path ends
 
     @property
     def under_way(self) -> bool:
@@ -72,6 +74,14 @@ class PatchRevisit(NamedTuple):
             if path.total > 0 and len(kept) < PATHS and at not in kept and at in known.keyframes:
                 kept[at] = path._replace(ahead=tuple(known.along(at, 0, STRIDE + path.missed)))
         return self._replace(paths=tuple(kept.values()))
+
+    def has_left(self, keyframe_id: int, support: float) -> bool:
+        """Has the camera been much nearer to this keyframe?"""
+        return support < LEFT_BEHIND * self.peaks.get(keyframe_id, 0)
+
+    def with_support(self, support: Mapping[int, float]) -> "PatchRevisit":
+        ends = (path.ahead[0] for path in self.paths)
+        return self._replace(peaks={n: max(self.peaks.get(n, 0), support.get(n, 0)) for n in ends})
 
     def with_rival(self, support: float) -> "PatchRevisit":
         """After a new view that another place has matched so well."""

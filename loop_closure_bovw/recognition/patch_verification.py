@@ -98,11 +98,12 @@ def verify_patches(lookup: Lookup, state: State, weights: Terms) -> tuple[list[V
         proven = evidence.inliers >= lookup.config.min_inliers
         alone[number] = weighed(weights, terms_of(evidence)) if proven else -math.inf
         odds = revisit.log_odds(number, alone[number])
+        odds = min(odds, -MOST) if revisit.has_left(number, support[number]) else odds
         corners = _corners(lookup, keyframe, evidence) if odds > -MOST else None
         run = revisit.reaching(number, alone[number]).length
         evidence = replace(evidence, corners=corners, run=run)
         checked.append(Verified(keyframe, known.visit(number), scores.of(number), evidence, odds))
-    revisit = revisit.following(alone.items(), known, new)
+    revisit = revisit.following(alone.items(), known, new).with_support(support)
     if new and ranked and (rival := _rival(ranked[0], support, known)):
         revisit = revisit.with_rival(rival)
     return checked, state.with_track(camera, track._replace(patch_revisit=revisit))

@@ -42,3 +42,14 @@ def test_matches_all_over_the_map_or_in_reverse_do_not_add_up():
 def test_a_revisit_outlasts_bad_views_but_vouches_for_none():
     views = [*((n, 2) for n in range(10)), (10, -1), (11, -math.inf), (14, 1), (500, 2)]
     assert loops(views)[-5:] == [True, False, False, True, False]
+
+
+def test_a_keyframe_is_left_behind_when_its_support_falls_far_from_its_peak():
+    revisit = PatchRevisit()
+    for support in (2.0, 4.0, 3.0):
+        revisit = revisit.following([(7, 2)], Chain(), new=True).with_support({7: support})
+    assert [revisit.has_left(*match) for match in ((7, 2.0), (7, 1.0), (8, 1.0))] == [
+        False,
+        True,
+        False,
+    ]
