@@ -18,7 +18,7 @@ from ..retrieval.patch_index import PatchIndex
 from ..retrieval.retriever import Retriever, WordIndex
 from ..retrieval.vocabulary import BRANCHES, Vocabulary
 from .covisibility import Covisibility, Links, Redundancy
-from .keyframe import IDS_PER_SESSION, Keyframe
+from .keyframe import IDS_PER_SESSION, Frame, Keyframe
 
 MIN_KEYFRAMES = 8
 VISIT_KEYFRAMES = 12
@@ -121,12 +121,22 @@ class Map:
         stored = self._by_session.get(session, [])
         return stored[max(rank - 1 - back, 0) : rank + forth]
 
-    def since(self, keyframe_id: int) -> list[int]:
-        """Up to three keyframes from the way between this one and now."""
+    def since(self, keyframe_id: int, now: Frame) -> list[int]:
+        """Up to three keyframes from the way between this one and now.
+
+        Where one robot follows another closely, that way is this very place. Keyframes from
+        before it then stand in.
+        """
         first = bisect.bisect(self._by_age, self.age(keyframe_id), key=self.age)
         between = len(self) - first
         picks = {first + between * quarter // 4 for quarter in (1, 2, 3) if between}
-        return [self._by_age[pick] for pick in sorted(picks)]
+        found = [self._by_age[pick] for pick in sorted(picks)]
+        if self.keyframes[keyframe_id].frame.robot == now.robot:
+            return found
+        ends = self.visit(keyframe_id), self.visit(now.id)
+        found = [n for n in found if not any(self.visit(n).near(end) for end in ends)]
+        step = VISIT_KEYFRAMES + 1
+        return (found + self.along(keyframe_id, 3 * step, 0)[::-1][step::step])[:3]
 
     def add(
         self, keyframe: Keyframe, links: Links, on_forget: Callable[[int], None] = lambda _: None

@@ -91,7 +91,11 @@ class Revisit(NamedTuple):
         """After a loop, which has these log-odds on its own."""
         alone = min(alone, ENOUGH)
         last = self if match.id in self.near else Revisit(began=known.next_age, usual=alone)
-        near = {n: h for n, h in known.links.around(match.id, HOPS) if known.age(n) < last.began}
+        near = {
+            n: hops
+            for n, hops in known.links.around(match.id, HOPS)
+            if known.age(n) < last.began or known.keyframes[n].frame.robot != query.frame.robot
+        }
         ahead = sorted((n for n in near if known.age(n) >= known.age(match.id)), key=known.age)
         reached = {n: v for n, v in {match.id: last.view, **last.reached}.items() if n in near}
         onward = last.lost > 0 or match.id not in last.reached

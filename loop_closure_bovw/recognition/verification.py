@@ -59,7 +59,8 @@ def _check(keyframe: Keyframe, lookup: Lookup, track: Track) -> Evidence:
     alike = [number for _, number in lookup.scores.best() if number not in here][:LOOK_ALIKES]
     if lookup.config.max_drift_fraction:  # there to tell twins apart, which so are no rivals
         alike = [number for number in alike if not _ruled_out(number, lookup)]
-    negatives = [list(map(lookup.features, some)) for some in (known.since(keyframe.id), alike)]
+    on_the_way = known.since(keyframe.id, query.frame)
+    negatives = [list(map(lookup.features, some)) for some in (on_the_way, alike)]
     return measured(evidence, (query.features, features), distinct, negatives, lookup.matcher)
 
 
