@@ -14,6 +14,7 @@ from .features.front_end import FrameFeatures, FrontEnd, image_fault, make_extra
 from .geometry.relative_pose import with_depth
 from .geometry.sensors import Sensors, usable
 from .maps.keyframe import IDS_PER_SESSION, Keyframe
+from .maps.map import VISIT_KEYFRAMES
 from .maps.pictures import small_picture
 from .maps.selection import Lookup, select
 from .maps.sessions import Label, Session, Sessions
@@ -99,11 +100,24 @@ class LoopDetector:
         It keeps its running number, in its robot's live session or in the session `into`.
         """
         old, sessions = keyframe.frame, self._sessions
-        session = sessions.current(old.robot) if into is None else sessions.resume(old.robot, into)
+        if into is None:
+            session = sessions.current(old.robot)
+        else:
+            session = sessions.resume(old.robot, into, lambda: self._state_after(into))
         session.frames = max(session.frames, old.id % IDS_PER_SESSION)
         frame, _ = session.number_frame(Label(old.stamp_ns, old.camera, old.frame_id, old.position))
         recognised = self._recognise(replace(keyframe, frame=frame), session.state)
         return self._commit(session, *recognised, store=store)
+
+    def _state_after(self, session: int) -> State:
+        """Go over its last keyframes again: they are just passed, and may be on a revisit."""
+        known, state = self.store.map, State()
+        last = known.along((session + 1) * IDS_PER_SESSION - 1, VISIT_KEYFRAMES, 0)
+        for keyframe in filter(None, map(known.described, last)):
+            lookup, decision, state = self._recognise(keyframe, state.back_at(keyframe, last))
+            state = state.following(lookup.query, decision, known, None, True)
+            state = state.storing(keyframe, None)
+        return state
 
     def _recognise(
         self,

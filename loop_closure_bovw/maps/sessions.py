@@ -108,10 +108,10 @@ class Sessions(Generic[S]):
             self._live[robot] = Session(self._new_number(), robot, self._new_state(cut_off))
         return self._live[robot]
 
-    def resume(self, robot: str, number: int) -> Session[S]:
-        """Make a session that the map has already the robot's live one."""
+    def resume(self, robot: str, number: int, state: Callable[[], S]) -> Session[S]:
+        """Make a session that the map has already the robot's live one, unless it is."""
         if robot not in self._live or self._live[robot].number != number:
-            self._live[robot] = Session(number, robot, self._new_state(None))
+            self._live[robot] = Session(number, robot, state())
         return self._live[robot]
 
     def admit(self, label: Label, jump_seconds: float) -> Session[S]:

@@ -49,6 +49,12 @@ class State(NamedTuple):
     def with_track(self, camera: str, track: Track) -> "State":
         return State({**self.tracks, camera: track}, self.recent, self.published_ns)
 
+    def back_at(self, keyframe: Keyframe, barred: list[int]) -> "State":
+        """To look at a keyframe of the map again, without finding it or these."""
+        camera, young = keyframe.frame.camera, dict.fromkeys(barred, keyframe.time_ns + 1)
+        state = self.with_track(camera, self.track(camera)._replace(reference=keyframe.id))
+        return state._replace(recent=self.recent._replace(young=young))
+
     def seeing(self, lookup: Lookup, front_end: FrontEnd | None, moved: bool) -> "State":
         """After a camera's next image."""
         camera = lookup.query.frame.camera
