@@ -93,16 +93,13 @@ def _adopt(
 ) -> tuple[list[Loop], Graph, list[int]]:
     """Returns the loops found, the map's graph, and the old numbers of sessions `first` onwards."""
     loops, keyframes, old_numbers = [], [], []
-    current: dict[str, int] = {}  # the sessions of several robots interleave
+    new_numbers: dict[int, int] = {}  # the sessions of a fleet interleave
     for keyframe, _ in progress(file.keyframes(), file.keyframe_count, file.path.name, "keyframe"):
         frame = keyframe.frame
-        if current.get(frame.robot) != frame.session:
-            if frame.session in old_numbers:
-                raise ValueError(f"session {frame.session} goes on after its robot's next one")
-            current[frame.robot] = frame.session
-            detector.new_session(frame.robot)
+        if frame.session not in new_numbers:
+            new_numbers[frame.session] = detector.store.begin_session()
             old_numbers.append(frame.session)
-        outcome = detector.adopt(keyframe)
+        outcome = detector.adopt(keyframe, new_numbers[frame.session])
         keyframes.append(replace(detector.store.map.keyframes[outcome.frame.id], frame=frame))
         loops += [outcome.loop] if outcome.loop else []
     graph = stored_graph(file.records, keyframes)
