@@ -6,12 +6,14 @@ import json
 import re
 import shutil
 import sqlite3
+import zlib
 from contextlib import closing, suppress
 from dataclasses import replace
 
 import bags
 import cv2
 import drives
+import fleets
 import graphs
 import numpy as np
 from map_support import all_rows
@@ -20,6 +22,10 @@ from support import ROOT, SECOND, SMALL, lap_images, picture
 from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
 from loop_closure_bovw.config.files import load_config
 from loop_closure_bovw.features.pattern import SHIPPED
+from loop_closure_bovw.fleet import notices
+from loop_closure_bovw.fleet.packing import pack, unpack
+from loop_closure_bovw.fleet.shared_map import SharedMap
+from loop_closure_bovw.geometry.pose import to_numbers
 from loop_closure_bovw.graph.consensus import solve
 from loop_closure_bovw.graph.g2o import read_g2o, write_g2o
 from loop_closure_bovw.graph.graph import Graph
@@ -201,6 +207,65 @@ def map_cell(rng, folder):
     _use_map(folder / "a.map")
 
 
+def repacked(rng, data):
+    """With damage to the bytes, to what they inflate to, or mostly to one value."""
+    if (kind := rng.integers(10)) < 2:
+        return zlib.compress(broken(rng, zlib.decompress(data))) if kind else broken(rng, data)
+    rows = unpack(data)
+    row, name = pick(rng, [(row, name) for row in rows.values() for name in row])
+    value = row[name]
+    if isinstance(value, bytes) and len(value) % 8 == 0 and rng.integers(2):
+        numbers = np.frombuffer(value).copy()
+        numbers[rng.integers(len(numbers))] = pick(rng, NUMBERS)
+        row[name] = numbers.tobytes()
+    else:
+        row[name] = unsound(rng, value)
+    return pack(rows)
+
+
+@functools.cache
+def _fleet():
+    """The frames of two robots, and a loop between them. The second closes loops itself too."""
+    settings = {"max_keyframe_overlap": 0.9, "use_colour": True, "min_loop_age_seconds": 0}
+    with fleets.Site().serve() as site:
+        site.robot("a", **settings).drive(range(3), depth=False)
+        site.settle()
+        second = site.robot("b", **settings).drive(range(drives.LAP, drives.LAP + 2))
+        second.detector.new_session("b")
+        second.drive(range(2))
+        site.settle()
+        return [report for report in site.sent if report.frame], notices.encode(second.loops[0])
+
+
+def fleet_frame(rng, folder):
+    """One unsound frame among sound ones, which match it. The map must open afterwards."""
+    (reports, _), refusal = _fleet(), None
+    spoilt, config = pick(rng, reports), Config(use_colour=True, memory_limit_megabytes=1)
+    with LoopDetector(config.updated({"map_file": str(folder / "a.map")})) as detector:
+        shared = SharedMap(detector)
+        for report in reports:
+            frame = repacked(rng, report.frame) if report is spoilt else report.frame
+            try:
+                shared.take(replace(report, frame=frame), ())
+            except BovwError as error:
+                assert report is spoilt, error
+                refusal = error
+        shared.graph.close()
+    try:
+        with LoopDetector(detector.config) as again:
+            waiting = SharedMap(again).notices_for("b", 99).values()
+        notices.decode(notices.bundle(waiting))
+    except BovwError as error:
+        raise AssertionError(error) from None
+    if refusal:
+        raise refusal
+
+
+def fleet_loop(rng, _folder):
+    (loop,) = notices.decode(notices.bundle([repacked(rng, _fleet()[1])]))
+    assert np.isfinite(to_numbers(loop.pose.match_T_query)).all()
+
+
 def descriptor(rng, folder):
     content = json.loads(SHIPPED.read_text())
     name = pick(rng, ("boxes", "terms", "weights"))
@@ -247,7 +312,7 @@ def table(rng, folder):
 
 
 TARGETS = (raw_message, compressed_message, frame, map_bytes, map_cell, descriptor, bag)
-TARGETS += (map_row, graph_file, calibration, parameters, table)
+TARGETS += (map_row, graph_file, calibration, parameters, table, fleet_frame, fleet_loop)
 
 
 def try_case(target, seed, scratch):

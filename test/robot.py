@@ -76,21 +76,23 @@ def _end(process):
 
 
 class Robot(ExitStack):
-    def __init__(self):
+    def __init__(self, namespace="", local=True):
+        """It need not be `local` in a network namespace that reaches nothing else."""
         super().__init__()
-        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-        os.environ["ROS_DOMAIN_ID"] = str(20 + next(_domains) % 80)
+        if local:
+            os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+            os.environ["ROS_DOMAIN_ID"] = str(20 + next(_domains) % 80)
         context = rclpy.Context()
         rclpy.init(context=context, signal_handler_options=rclpy.SignalHandlerOptions.NO)
         self.callback(context.shutdown)
-        self.node = rclpy.create_node("robot", context=context)
+        self.node = rclpy.create_node("robot", namespace=namespace, context=context)
         self.callback(self.node.destroy_node)
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)
         self.lines = []
         self.loops = self.listen(LoopClosure, "loop_closure/loops")
         self.outcomes = self.listen(FrameOutcome, "loop_closure/outcomes")
-        self._diagnostics = self.listen(DiagnosticArray, "/diagnostics")
+        self.diagnostics = self.listen(DiagnosticArray, "/diagnostics")
 
     def run(self, *command):
         """Start a process whose output joins the log."""
@@ -129,9 +131,10 @@ class Robot(ExitStack):
 
     @property
     def health(self):
-        """The latest diagnostics."""
-        for status in self._diagnostics[-1].status if self._diagnostics else ():
-            return {pair.key: pair.value for pair in status.values} | {"message": status.message}
+        """The latest diagnostics from its namespace."""
+        for status in (message.status[0] for message in reversed(self.diagnostics)):
+            if status.hardware_id.startswith(self.node.get_namespace()):
+                return {p.key: p.value for p in status.values} | {"message": status.message}
         return {}
 
     def until(self, condition):

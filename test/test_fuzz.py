@@ -3,7 +3,7 @@
 import fuzzing
 import pytest
 
-CASES = {"map_bytes": 6, "map_cell": 8, "frame": 16}
+CASES = {"map_bytes": 6, "map_cell": 8, "frame": 16, "fleet_frame": 16}
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

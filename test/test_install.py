@@ -34,7 +34,7 @@ def check(prefix, scripts, site):
     away = {"cwd": prefix, "env": os.environ | {"PYTHONPATH": str(site)}}
     assert output(sys.executable, "-c", CHECK, **away).startswith(str(site))
     assert "min_confidence" in output(scripts / "bovw", "params", **away)
-    assert (scripts / "loop_closure_node").is_file()
+    assert (scripts / "loop_closure_node").is_file() and (scripts / "loop_closure_server").is_file()
     assert (prefix / "share/loop_closure_bovw/launch/loop_closure.launch.py").is_file()
     assert (prefix / "share/loop_closure_bovw/config/default.yaml").is_file()
 

@@ -17,10 +17,11 @@ from .messages import check_name
 from .packing import checking, pack, unpack
 
 # Corners travel in these parts of a working pixel, far finer than they are found. As floats they
-# would take a keyframe with depth past 50 kB.
+# would take a keyframe past 50 kB.
 STEPS_PER_PIXEL = 16
 WORKING_SIDES = 16, 4000  # pixels
 MAX_LEVEL = 31
+MAX_METRES = 1e8
 MAX_TEXT = 1000  # characters
 MAX_STAMP_NS, MAX_SESSION = 2**31 * 10**9, 2**32  # as messages hold them
 
@@ -47,7 +48,7 @@ def encode(entry: Entry) -> bytes:
         steps = np.round((corners.points / corners.pixel_size + 1) * STEPS_PER_PIXEL)
         rows["view"] = fmt.keyframe_row(replace(view, picture=None, words=None), 0)
         del rows["view"]["points"]
-        rows["view"] |= _split("points", steps.clip(0, 2**16 - 1).astype(np.uint16).tobytes())
+        rows["view"] |= _split("points", steps.clip(0, 2**16 - 1).astype(np.uint16))
         rows["ranges"] = _with_split_ranges(fmt.ranges_row(view))
     if entry.earlier:
         rows["earlier"] = _with_split_ranges(entry.earlier)
@@ -73,6 +74,9 @@ def decode(data: bytes, config: Config) -> Entry:
         vertex, loop = records.vertices.get(0), records.loops.get(0)
         _need(bool(view or vertex), "it has neither features nor a pose")
         _need(not vertex or abs(vertex.stamp_ns) < MAX_STAMP_NS, "its stamp is out of range")
+        odometry = (source.odom_T_body for source in (view, vertex) if source)
+        far = (np.abs(pose).max() for pose in odometry if pose is not None)
+        _need(max(far, default=0) < MAX_METRES, "its odometry is further out than the Earth's size")
         _need(not loop or 0 <= loop.confidence <= 1, "its loop's confidence is out of range")
         earlier = _with_whole_ranges(rows["earlier"]) if "earlier" in rows else None
         stored = bool(view and head["stored"])
@@ -152,21 +156,26 @@ def _need(condition: Any, fault: str) -> None:
         raise ValueError(fault)
 
 
-def _split(name: str, values: bytes) -> Row:
-    """16-bit values as their low and their high bytes. The high ones deflate well."""
-    return {f"{name}_low": values[::2], f"{name}_high": values[1::2]}
+def _split(name: str, values: np.ndarray) -> Row:
+    """Pairs of 16-bit values as four planes of bytes, of which the high ones deflate well."""
+    planes = np.ascontiguousarray(values).view(np.uint8).reshape(-1, 4).T
+    return {f"{name}_{number}": plane.tobytes() for number, plane in enumerate(planes)}
 
 
 def _joined(name: str, row: Row) -> bytes:
-    halves = [np.frombuffer(row[f"{name}_{half}"], np.uint8) for half in ("low", "high")]
-    return np.stack(halves, axis=1).tobytes()
+    planes = [np.frombuffer(row[f"{name}_{number}"], np.uint8) for number in range(4)]
+    return np.stack(planes, axis=1).tobytes()
 
 
 def _with_split_ranges(row: Row) -> Row:
-    rest = {name: value for name, value in row.items() if name != "ranges"}
-    return rest | (_split("ranges", row["ranges"]) if "ranges" in row else {})
+    """A range stays as it is, and its deviation within 3%."""
+    if "ranges" not in row:
+        return row
+    bits = np.frombuffer(row["ranges"], np.uint16).reshape(-1, 2).copy()
+    bits[:, 1] = bits[:, 1] & 0xFFC0 | 0x20 * (bits[:, 1] < 0x7C00)  # infinity and NaN stay
+    return {name: row[name] for name in row if name != "ranges"} | _split("ranges", bits)
 
 
 def _with_whole_ranges(row: Row) -> Row:
-    whole = _joined("ranges", row) if "ranges_low" in row else None
+    whole = _joined("ranges", row) if "ranges_0" in row else None
     return row | {"id": fmt.INTEGER.read(row["id"]), "ranges": whole}

@@ -18,7 +18,7 @@ from . import entries, notices, origins
 from .messages import MAX_SESSIONS, SILENT_SECONDS, Reply, Report, check_name, settings_text
 from .outbox import Outbox
 
-WINDOW = 8  # frames on their way
+WINDOW = 16  # frames on their way
 REPORT_SECONDS = 0.5  # at the latest
 RIVAL_SECONDS = 2.0  # for which a server that answers is preferred to a new one
 NO_SERVER = "loop_closure_server does not answer. The robot works alone, and will catch up."

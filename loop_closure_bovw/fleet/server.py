@@ -18,7 +18,7 @@ from .roster import MAX_ROBOTS, Peer, Roster
 from .shared_graph import Place
 from .shared_map import SharedMap
 
-LOOPS_AT_ONCE = 8
+LOOPS_AT_ONCE = 32
 REPEAT_SECONDS = 2.0  # after which loops are sent again
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..detector import LoopDetector
 from ..errors import BovwError
-from ..graph.graph import Graph
+from ..graph.graph import NEW, SET_ASIDE, Graph
 from ..graph.recorder import GraphRecorder, Way
 from ..maps.keyframe import IDS_PER_SESSION
 from ..maps.records import LoopEdge, Vertex
@@ -57,7 +57,7 @@ class SharedGraph(GraphRecorder):
     @property
     def settled(self) -> bool:
         """Has every loop been solved for?"""
-        return not (self._job or self._loops) and self._graph.solved
+        return not self._solve or (not (self._job or self._loops) and self._graph.solved)
 
     def tick(self, now: float) -> None:
         """Collect a solve that has ended, and start one that is due."""
@@ -68,8 +68,8 @@ class SharedGraph(GraphRecorder):
         if self._unstored and now >= self._stored + pause:
             self._store.record(solutions={0: self._graph.solution()})
             self._stored, self._unstored = now, False
-        if self._solve and not (self._job or now < self._rested or self.settled):
-            self._job, self._began = self._pool.submit(self._solve, self._flushed()), now
+        if not (self._job or now < self._rested or self.settled):
+            self._job, self._began = self._pool.submit(self._solved, self._flushed()), now
 
     def place(self, frame_id: int) -> Place | None:
         """The last solved keyframe of a session, up to this frame."""
@@ -86,7 +86,7 @@ class SharedGraph(GraphRecorder):
         with self._pool:
             self._collect()
         if self._solve and (self._vertices or self._unstored or self._stored > -np.inf):
-            self._hold(self._solve(self._flushed(), final=True))
+            self._hold(self._solved(self._flushed(), final=True))
             self._store.record(solutions={0: self._graph.solution()})
 
     def _recorded(self, vertex: Vertex, loop: LoopEdge | None, gone: list[int]) -> None:
@@ -94,6 +94,18 @@ class SharedGraph(GraphRecorder):
             self._vertices.append(vertex)
             self._loops += [loop] if loop else []
             self._gone += gone
+
+    def _solved(self, graph: Graph, final: bool = False) -> Graph:
+        """One robot's wild poses must not stop the others, so loops that fail are set aside."""
+        assert self._solve
+        try:
+            return self._solve(graph, final)
+        except (np.linalg.LinAlgError, RuntimeError) as error:  # the second is GTSAM's
+            loops = graph.loops.copy()
+            new = loops["state"] == NEW
+            loops["state"][new] = SET_ASIDE
+            log.error("The pose graph cannot take %d new loops: %.200s", new.sum(), error)
+            return replace(graph, loops=loops)
 
     def _flushed(self) -> Graph:
         graph = self._graph.extended(self._vertices, self._loops, self._gone)

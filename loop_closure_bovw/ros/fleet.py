@@ -11,12 +11,11 @@ from loop_closure_bovw_msgs.msg import FleetReply, FleetReport
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
+from ..fleet import REPLIES_TOPIC, REPORTS_TOPIC
 from ..fleet.member import REPORT_SECONDS, Member
 from ..fleet.messages import SILENT_SECONDS, Reply, Report
 from ..outcome import Loop, Outcome
 
-SERVER_NAME = "loop_closure_server"
-REPORTS = f"/{SERVER_NAME}/reports"  # the Fast DDS profiles name it too
 QUEUE = 64  # past it the oldest message gives way, so that publishing never waits
 
 M = TypeVar("M", Report, Reply)
@@ -24,7 +23,7 @@ M = TypeVar("M", Report, Reply)
 
 def replies_topic(robot: str) -> str:
     """Names that differ only in other characters share one, which does no harm."""
-    return f"/{SERVER_NAME}/replies/" + "_".join(["to", *re.findall("[A-Za-z0-9]+", robot[:64])])
+    return f"{REPLIES_TOPIC}/" + "_".join(["to", *re.findall("[A-Za-z0-9]+", robot[:64])])
 
 
 def to_message(kind: Any, plain: Report | Reply) -> Any:
@@ -45,7 +44,7 @@ class FleetLink:
 
     def __init__(self, node: Node, member: Member, publish: Callable[[Loop], None]) -> None:
         self._log, self._member, self._publish = node.get_logger(), member, publish
-        self._reports = node.create_publisher(FleetReport, REPORTS, QUEUE)
+        self._reports = node.create_publisher(FleetReport, REPORTS_TOPIC, QUEUE)
         node.create_subscription(FleetReply, replies_topic(member.name), self._on_reply, QUEUE)
         self._wake = node.create_guard_condition(self._send)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -66,8 +65,9 @@ class FleetLink:
     def status(self) -> dict[str, str]:
         """For diagnostics."""
         member, reply = self._member, self._member.reply
+        sending = "caught up" if member.caught_up else "sending"
         return {
-            "fleet": "connecting" if self._trouble is None else self._trouble or "connected",
+            "fleet": "connecting" if self._trouble is None else self._trouble or sending,
             "unsent keyframes": str(member.unsent),
             "keyframes forgotten unsent": str(member.outbox.lost),
             "has met": ", ".join(reply.met if reply else ()),

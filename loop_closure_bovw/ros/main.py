@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import BovwError
 from ..process import prepare_process
-from .large_images import large_image_profile
+from .fast_dds import fast_dds_profile
 
 if TYPE_CHECKING:
     from rclpy.node import Node
@@ -43,7 +43,7 @@ def _start(executable: str, is_server: bool) -> None:
         sys.exit(f"{executable} needs ROS 2: source a ROS 2 workspace, or run `make env`")
     from ..config.files import NODE_NAME
 
-    profile = large_image_profile(os.environ)
+    profile = fast_dds_profile(os.environ, is_server=is_server)
     os.environ.update(profile.environment)
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -51,9 +51,9 @@ def _start(executable: str, is_server: bool) -> None:
         node = rclpy.create_node(name, automatically_declare_parameters_from_overrides=True)
     except Exception as error:  # rcl's errors have no common type
         sys.exit(f"{executable}: " + " ".join(str(error).split()))
+    profile.remove()  # Fast DDS has read it, and a kill would leave it behind
     logging.getLogger("loop_closure_bovw").addHandler(_ToRos(node))
-    is_fast_dds = rclpy.get_rmw_implementation_identifier().startswith("rmw_fastrtps")
-    if profile.advice and is_fast_dds and not is_server:
+    if profile.advice and rclpy.get_rmw_implementation_identifier().startswith("rmw_fastrtps"):
         node.get_logger().warning(profile.advice)
     try:
         _run(node, is_server)

@@ -103,8 +103,7 @@ def _point(numbers: np.ndarray) -> Point:
 def _frame(frame: Frame) -> Any:
     seconds, rest = divmod(frame.stamp_ns, 10**9)
     stamp = Time(sec=seconds, nanosec=rest)
-    key: dict[str, Any] = {"session": frame.session, "keyframe_id": frame.id}
-    key |= {"robot": frame.robot} if frame.robot else {}
+    key = {"robot": frame.robot, "session": frame.session, "keyframe_id": frame.id}
     return msg.Frame(stamp=stamp, frame_id=frame.frame_id, **key)
 
 

@@ -10,12 +10,13 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from ..detector import LoopDetector
+from ..fleet import REPORTS_TOPIC
 from ..fleet.messages import Report
 from ..fleet.roster import MAX_ROBOTS
 from ..fleet.server import RobotStatus, Server
 from . import parameters
 from .diagnostics import map_values, publish_statuses, status_message
-from .fleet import QUEUE, REPORTS, from_message, replies_topic, to_message
+from .fleet import QUEUE, from_message, replies_topic, to_message
 from .saving import MapSaver
 
 REPORT_QUEUE = 2000  # for all robots together; what overflows is sent again
@@ -33,7 +34,7 @@ class ServerNode:
         self._shown: dict[str, str] = {}  # by robot
         self._frames, self._time = 0, time.monotonic()
         parameters.follow_changes(node, detector.retune)
-        node.create_subscription(FleetReport, REPORTS, self._on_report, REPORT_QUEUE)
+        node.create_subscription(FleetReport, REPORTS_TOPIC, self._on_report, REPORT_QUEUE)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         graph = self._server.map.graph
         node.create_timer(SOLVE_SECONDS, lambda: graph.tick(time.monotonic()), clock=steady)

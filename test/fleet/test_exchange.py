@@ -143,5 +143,6 @@ def test_the_ranges_that_odometry_adds_later_reach_the_server(site):
     site.settle()
     both = (end.detector.store.map.keyframes.values() for end in (robot, site))
     for own, shared in zip(*both, strict=True):
-        assert np.array_equal(own.ranges, shared.ranges, equal_nan=True)
+        assert np.array_equal(own.ranges[:, 0], shared.ranges[:, 0], equal_nan=True)
+        assert np.allclose(own.ranges, shared.ranges, rtol=0.033, equal_nan=True)
         assert np.abs(own.features.points - shared.features.points).max() < 0.04

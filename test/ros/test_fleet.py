@@ -5,7 +5,6 @@ import signal
 
 import numpy as np
 import pytest
-from diagnostic_msgs.msg import DiagnosticArray
 from drives import LAP, TRUTH, view
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from graphs import ELSEWHERE
@@ -48,10 +47,10 @@ def test_two_robots_share_loops_and_a_frame_through_a_server_that_is_killed(robo
 
     def shown(name):
         wanted = f"loop_closure_server: robot {name}"
-        found = [status for message in diagnostics for status in message.status]
+        found = [status for message in robot.diagnostics for status in message.status]
         return {p.key: p.value for status in found if status.name == wanted for p in status.values}
 
-    diagnostics, server = robot.listen(DiagnosticArray, "/diagnostics"), serve()
+    server = serve()
     ann = Member(robot, "ann", tmp_path, np.eye(4), 1.7e9)
     bob = Member(robot, "bob", tmp_path, ELSEWHERE, 0)
     ann.connect()
