@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import BovwError
 from ..geometry.pose import from_numbers, interpolated, to_numbers
-from .tables import Table, read_table
+from .tables import Table, read_table, split_fields
 
 MAX_GAP_NS = 2 * 10**9  # between two poses that are interpolated
 MAX_METRES = 1e9  # from the origin
@@ -16,7 +16,13 @@ NEAR_NS = 20_000_000  # a pose this close to a stamp serves where there is none 
 MAX_SECONDS = 9e9  # a larger stamp is in nanoseconds
 POSE_FORMATS = (
     "TUM (8 values a row), KITTI (12), TartanAir (7), EuRoC (17), TUM-VI (8), VINS (8 or 11), "
-    "and any table whose heading names time, x, y, z and a quaternion in that order"
+    "and any table whose heading names time, x, y, z and a quaternion"
+)
+# The names of a heading's columns, in the order of TUM's.
+_COLUMNS = (
+    r"%?(t|time|timestamp|stamp|field\.header\.stamp)",
+    *(rf"(|t|p|p_|p_\w+_|pos_|.*position[._]){axis}" for axis in "xyz"),
+    *(rf"(q|q_|q_\w+_|quat_|.*orientation[._]){axis}" for axis in "xyzw"),
 )
 # TartanAir's poses are of the camera with x ahead, y right and z down.
 _NED_T_OPTICAL = from_numbers([0, 0, 0, 0.5, 0.5, 0.5, 0.5])
@@ -64,6 +70,8 @@ def read_trajectory(path: Path) -> Trajectory:
     """A file in one of POSE_FORMATS."""
     table = read_table(path)
     width, named_w_first = table.width(), _named_w_first(table)
+    if not table.rows:
+        raise BovwError(f"{path} holds no poses. Taken are those of {POSE_FORMATS}.")
     is_named = named_w_first is not None and width >= 8
     if width not in (7, 8, 11, 12, 17) and not is_named:
         raise BovwError(f"{path} has {width} values a row. Taken are the poses of {POSE_FORMATS}.")
@@ -73,11 +81,14 @@ def read_trajectory(path: Path) -> Trajectory:
         values, w_first = table.numbers(range(width)), named_w_first
         trajectory.body_T_camera = _NED_T_OPTICAL if width == 7 else None
     else:
-        values = table.numbers(range(1, 8))
-        in_ns = "[ns]" in "".join(table.heading[-1:]) or table.numbers([0]).max() > MAX_SECONDS
-        stamps = table.stamps_ns(1 if in_ns else 10**9)
+        named = _named_columns(table, width)
+        time, *others = named or range(8)
+        values = table.numbers(others)
+        in_ns = "[ns]" in "".join(table.heading[-1:]) or table.numbers([time]).max() > MAX_SECONDS
+        stamps = table.stamps_ns(1 if in_ns else 10**9, time)
         # ORB-SLAM also writes nanoseconds, but with spaces and with w last.
         w_first = named_w_first if is_named else width > 8 or (in_ns and table.has_commas)
+        w_first = w_first and not named
     for line, stamp, row in zip(table.lines, stamps, values, strict=True):
         is_matrix = len(row) == 12
         turn = np.linalg.det(row.reshape(3, 4)[:, :3]) if is_matrix else np.linalg.norm(row[3:])
@@ -89,6 +100,22 @@ def read_trajectory(path: Path) -> Trajectory:
             row = to_numbers(np.vstack([row.reshape(3, 4), (0, 0, 0, 1)]))
         trajectory.add(stamp, row[[0, 1, 2, 4, 5, 6, 3]] if w_first and not is_matrix else row)
     return trajectory
+
+
+def _named_columns(table: Table, width: int) -> list[int] | None:
+    """Where a heading that names every column has those of a TUM file.
+
+    Of several stamps the last counts: `rostopic echo -p` gives the time of arrival first.
+    """
+    for line in reversed(table.heading):
+        names = split_fields(re.sub(r"\[.*?\]|\(.*?\)", "", line.lstrip("# ")))
+        times, *others = (
+            [n for n, name in enumerate(names) if re.fullmatch(pattern, name)]
+            for pattern in _COLUMNS
+        )
+        if len(names) == width and times and all(len(found) == 1 for found in others):
+            return [times[-1], *(found[0] for found in others)]
+    return None
 
 
 def _named_w_first(table: Table) -> bool | None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -47,17 +48,17 @@ class Table:
 
     def width(self) -> int:
         """The number of values in a row, which must be the same in all."""
-        width = len(self.rows[0]) if self.rows else 0
+        width = Counter(map(len, self.rows)).most_common(1)[0][0] if self.rows else 0
         for line, row in self:
             if len(row) != width:
                 raise self.fault(line, f"expected {width} values, found {len(row)}")
         return width
 
-    def stamps_ns(self, unit_ns: int = 10**9) -> list[int]:
-        """The first column in nanoseconds, without the rounding of a float."""
-        if (np.abs(seconds := self.numbers([0])[:, 0]) * unit_ns >= 2**63).any():
+    def stamps_ns(self, unit_ns: int = 10**9, column: int = 0) -> list[int]:
+        """A column in nanoseconds, without the rounding of a float."""
+        if (np.abs(seconds := self.numbers([column])[:, 0]) * unit_ns >= 2**63).any():
             raise self.fault(self.lines[np.abs(seconds).argmax()], "this is too large for a stamp")
-        return [int(Decimal(row[0]) * unit_ns) for row in self.rows]
+        return [int(Decimal(row[column]) * unit_ns) for row in self.rows]
 
     def numbers(self, columns: list[int] | range, whole: bool = False) -> np.ndarray:
         """(rows, columns) float64, or int64 if the numbers must be whole."""
@@ -70,7 +71,7 @@ class Table:
 
     def _number(self, line: int, row: tuple[str, ...], column: int, whole: bool) -> float:
         if column >= len(row):
-            raise self.fault(line, f"expected more than {len(row)} values")
+            raise self.fault(line, f"expected {column + 1} values or more, found {len(row)}")
         text = row[column]
         if "," in text and not whole:
             readings = f"{text.replace(',', '')} or {text.replace(',', '.')}"

@@ -152,6 +152,11 @@ POSES = {
     "orb_slam_3": f"{STAMP}.000000 1 2 3 0.6 0 0 0.8",
     "openvins": "# timestamp(s) tx ty tz qx qy qz qw Pr11\n1403636579.763555584 1 2 3 0.6 0 0 0.8"
     + " 0" * 12,
+    "any_order": f"qz,qy,qx,qw,z [m],y [m],x [m],time\n0,0,0.6,0.8,3,2,1,{STAMP}",
+    "rostopic_echo": "%time,field.header.seq,field.header.stamp,field.header.frame_id,"
+    + ",".join(f"field.pose.position.{axis}" for axis in "xyz")
+    + "".join(f",field.pose.orientation.{axis}" for axis in "xyzw")
+    + f"\n{int(STAMP) + 5000},7,{STAMP},odom,1,2,3,0.6,0,0,0.8",
     "tartan_air": "1 2 3 0.6 0 0 0.8",
 }
 
@@ -172,6 +177,15 @@ def test_quoted_decimal_commas_are_read_unless_they_could_be_thousands(tmp_path)
     assert read_trajectory(tmp_path / "poses.csv").at(SECOND * 3 // 2)[0, 3] == 0.25
     (tmp_path / "poses.csv").write_text('1,"1,250",0,0,0,0,0,1\n')
     with pytest.raises(BovwError, match=r"line 1: '1,250' could be 1250 or 1\.250"):
+        read_trajectory(tmp_path / "poses.csv")
+
+
+def test_the_line_that_lacks_a_value_is_named_even_if_it_is_the_first(tmp_path):
+    (tmp_path / "poses.csv").write_text("1,0,,0,0,0,0,1\n2,0,0,0,0,0,0,1\n3,0,0,0,0,0,0,1\n")
+    with pytest.raises(BovwError, match="line 1: expected 8 values, found 7"):
+        read_trajectory(tmp_path / "poses.csv")
+    (tmp_path / "poses.csv").write_text("time,x,y,z,qx,qy,qz,qw\n")
+    with pytest.raises(BovwError, match="holds no poses"):
         read_trajectory(tmp_path / "poses.csv")
 
 
