@@ -21,6 +21,7 @@ from .output import check_folder, claim_folder
 from .pose_graph import write_trajectory
 from .rendering import drive
 from .replay import RESULTS, replay
+from .report import add_optimized
 
 BAG, TRUTH, MAP, PICTURE = "drive", "groundtruth.txt", "demo.map", "corrected.png"
 SECOND = "second"  # a folder like the first, for the second drive
@@ -47,6 +48,7 @@ def demo(out: Path) -> Iterator[str]:
         yield "To see the drift corrected, install GTSAM (docs/install.md) and run this again."
     elif not summary["interrupted"]:
         optimize(out)
+        add_optimized(out / "report.html", out / "optimized.txt")
         believed, live, final = (_errors(out, n) for n in ("odometry", "corrected", "optimized"))
         yield f"At the end odometry was {believed[-1]:.2f} m off, the live pose {live[-1]:.2f} m"
         before, after = (np.sqrt(np.mean(errors**2)) for errors in (believed, final))

@@ -14,6 +14,7 @@ from loop_closure_bovw.inputs.odometry import read_trajectory
 from loop_closure_bovw.offline.optimize import optimize
 from loop_closure_bovw.offline.rendering import drive
 from loop_closure_bovw.offline.replay import replay
+from loop_closure_bovw.offline.report.page import read_slot
 from loop_closure_bovw.recordings.opening import open_recording
 
 
@@ -93,6 +94,11 @@ def test_optimize_says_how_many_loops_it_has_set_aside(demo, tmp_path):
     assert places(run / "optimized.txt") == pytest.approx(
         places(demo[0] / "optimized.txt"), abs=0.01
     )
+
+
+def test_the_demos_report_has_the_optimised_trajectory(demo):
+    drawn = read_slot(demo[0] / "report.html", "optimized")
+    assert drawn["x"] == pytest.approx(places(demo[0] / "optimized.txt")[:, 0], abs=1e-3)
 
 
 def test_the_demo_corrects_one_drive_and_localises_another_also_when_run_again(demo, tmp_path):
