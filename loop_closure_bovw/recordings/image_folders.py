@@ -36,8 +36,21 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def photos(folder: Path) -> list[Path]:
-    """The images of a folder, without the depth maps among them."""
-    files = image_files(folder)
+    """The images of a folder, without the depth maps and right images among them."""
+    return _without_right_images(_without_depth_maps(image_files(folder), folder), folder)
+
+
+def _without_right_images(files: list[Path], folder: Path) -> list[Path]:
+    """Only if all are numbered stereo pairs: a photo may have `right` in its name for any cause."""
+    left = [file for file in files if re.search(r"left.*\d|\d.*left", file.stem, re.IGNORECASE)]
+    twins = {"right".join(file.name.lower().rsplit("left", 1)) for file in left}
+    if not left or twins != {file.name.lower() for file in {*files} - {*left}}:
+        return files
+    log.warning("%s holds stereo pairs. Its %d right images are left out.", folder, len(twins))
+    return left
+
+
+def _without_depth_maps(files: list[Path], folder: Path) -> list[Path]:
     patterns: dict[str, list[Path]] = defaultdict(list)
     for file in files:
         patterns[re.sub(r"[\d.]+", "", file.name.lower())].append(file)

@@ -56,6 +56,16 @@ def test_depth_maps_among_the_photos_are_left_out(tmp_path, caplog, name):
     assert "3 depth maps" in caplog.text
 
 
+@pytest.mark.parametrize("name", ["{{}}_{}.png", "{}-{{}}.png"])
+def test_right_images_are_left_out_only_where_all_images_are_pairs(tmp_path, caplog, name):
+    write_images(tmp_path, SHADES, name.format("Left"))
+    write_images(tmp_path, SHADES[::-1], name.format("Right"))
+    assert shades(tmp_path) == [0, 1, 2]
+    assert "3 right images" in caplog.text
+    write_images(tmp_path, SHADES, name.format("ahead"))
+    assert len(shades(tmp_path)) == 9
+
+
 def test_the_one_folder_of_images_is_found_at_any_depth(tmp_path):
     write_images(tmp_path / "set/P001/image_left", SHADES)
     write_images(tmp_path / "set/P001/image_right", SHADES[::-1])
