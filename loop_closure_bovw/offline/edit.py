@@ -13,7 +13,7 @@ from ..graph.graph import Graph
 from ..inputs.odometry import Trajectory, read_trajectory
 from ..maps import format as fmt
 from ..maps.files import check_new
-from ..maps.keyframe import Keyframe
+from ..maps.keyframe import Frame, Keyframe
 from ..maps.reader import MapReader, read_map
 from ..maps.records import Vertex
 from ..maps.tables import Changes
@@ -58,9 +58,9 @@ def edit(
 def _placed(graph: Graph, keyframes: list[Keyframe], given: Trajectory, name: object) -> Graph:
     """With the stretches that the trajectory covers held at its poses."""
     frames = [keyframe.frame for keyframe in keyframes]
-    found = {f: pose for f in frames if (pose := given.at(f.stamp_ns, f.position)) is not None}
+    found = _body_poses(keyframes, given, name)
     if not found:
-        stamps = [frame.stamp_ns / 1e9 for frame in frames] or [0]
+        stamps = [frame.stamp_ns / 1e9 for frame in frames]
         span = f"which run from {min(stamps):.3f} to {max(stamps):.3f}"
         raise BovwError(f"{name} has no pose at the stamp of any keyframe, {span}")
     spans: dict[int, list[int]] = {}
@@ -91,6 +91,27 @@ def _placed(graph: Graph, keyframes: list[Keyframe], given: Trajectory, name: ob
             *(missing, len(frames), name),
         )
     return replace(graph, vertices=vertices).following(rows)
+
+
+def _body_poses(
+    keyframes: list[Keyframe], given: Trajectory, name: object
+) -> dict[Frame, np.ndarray]:
+    """Of the keyframes that the trajectory covers. Without a mounting, the body is the camera."""
+    if not keyframes:
+        raise BovwError(f"the map has no keyframes to give the poses in {name} to")
+    last, count = max(keyframe.frame.position for keyframe in keyframes), len(given.numbers)
+    if given.by_position and count <= last:
+        raise BovwError(
+            f"{name} has no stamps, so it needs a pose for each frame of the recording; "
+            f"it has {count}, and the map has a keyframe from frame {last}"
+        )
+    found = {}
+    for keyframe in keyframes:
+        if (pose := given.at(keyframe.frame.stamp_ns, keyframe.frame.position)) is not None:
+            if keyframe.body_T_camera is None and given.body_T_camera is not None:
+                pose = pose @ given.body_T_camera
+            found[keyframe.frame] = pose
+    return found
 
 
 def _content(

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 class MapGraph:
     keyframes: list[Keyframe]  # without descriptors, in the order in which they were stored
     graph: Graph
+    robots: dict[int, str]  # by session, where the map knows a name
 
     @classmethod
     def of(cls, file: MapReader) -> "MapGraph":
@@ -41,7 +43,9 @@ class MapGraph:
             replace(k, features=k.features.described(k.features.descriptors[:0].copy()), words=None)
             for k, _ in file.keyframes()
         ]
-        return cls(keyframes, stored_graph(file.records, keyframes))
+        robots = {n: o.robot for n, o in file.records.origins.items() if o.robot}
+        robots |= {k.frame.session: k.frame.robot for k in keyframes if k.frame.robot}
+        return cls(keyframes, stored_graph(file.records, keyframes), robots)
 
     def keyframe_rows(self) -> np.ndarray:
         """The rows of the vertices that are keyframes."""
@@ -70,16 +74,14 @@ def info(path: Path) -> dict[str, Any]:
 def described(facts: dict[str, Any], held: MapGraph) -> dict[str, Any]:
     """A reader's `info`, with what the keyframes and the solved graph tell."""
     graph, frames = held.graph, [keyframe.frame for keyframe in held.keyframes]
-    seen = {session["session"]: ([], set()) for session in facts["sessions"]}  # type: ignore[var-annotated]
+    seen = defaultdict(list)
     for frame in frames:
-        stamps, robots = seen.setdefault(frame.session, ([], set()))
-        stamps.append(frame.stamp_ns)
-        robots.add(frame.robot)
+        seen[frame.session].append(frame.stamp_ns)
     for session in facts["sessions"]:
-        (stamps, robots), own = seen[session["session"]], graph.sessions == session["session"]
+        stamps, own = seen[session["session"]], graph.sessions == session["session"]
         stamps += graph.vertices["stamp_ns"][own].tolist()
         session |= {
-            "robot": min(robots, default=""),
+            "robot": held.robots.get(session["session"], ""),
             "start": _date(min(stamps)) if stamps else None,
             "end": _date(max(stamps)) if stamps else None,
             "stretches": int(graph.begins[own].sum()),
@@ -89,7 +91,7 @@ def described(facts: dict[str, Any], held: MapGraph) -> dict[str, Any]:
     groups = [np.unique(graph.sessions[graph.parts == part]) for part in np.unique(graph.parts)]
     counts = np.bincount(graph.loops["state"], minlength=len(STATES)).tolist()
     return facts | {
-        "robots": sorted({frame.robot for frame in frames} - {""}),
+        "robots": sorted({session["robot"] for session in facts["sessions"]} - {""}),
         "pictures": sum(keyframe.picture is not None for keyframe in held.keyframes),
         "loops": dict(zip(STATES, counts, strict=True)),
         "extent_metres": np.ptp(places, axis=0).round(2).tolist() if len(places) else None,

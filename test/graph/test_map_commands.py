@@ -9,9 +9,10 @@ import pytest
 from drives import LAP, TRUTH, driven, mapped, view
 from graphs import ELSEWHERE
 from map_support import all_rows
-from support import SECOND, SMALL, bovw, rows
+from support import SECOND, SMALL, bovw, picture, rows
 
 from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
+from loop_closure_bovw.fleet.origins import begin_own_sessions
 from loop_closure_bovw.geometry.pose import from_numbers
 from loop_closure_bovw.graph.g2o import read_g2o
 from loop_closure_bovw.inputs.odometry import read_trajectory
@@ -21,6 +22,8 @@ from loop_closure_bovw.offline.map_graph import export, info
 from loop_closure_bovw.offline.merge import merge
 from loop_closure_bovw.offline.pose_graph import write_trajectory
 from loop_closure_bovw.offline.rendering import drive
+from loop_closure_bovw.offline.report.map_view import write_map_view
+from loop_closure_bovw.offline.report.page import read_slot
 
 DAY = 1_800_000_000
 LATER = range(LAP + 18, LAP + 42)
@@ -126,6 +129,34 @@ def test_poses_make_a_map_without_odometry_fit_for_localising(tmp_path):
     frames = range(LAP + 3, LAP + 10)
     run = driven(frames, ELSEWHERE @ TRUTH[frames], map_file=str(path), localise_only=True)
     assert run.errors[-1] < 0.1
+
+
+def test_poses_without_stamps_need_every_frame_and_keep_their_formats_axes(tmp_path):
+    with LoopDetector(Config(map_file=str(path := tmp_path / "a.map"))) as detector:
+        with pytest.raises(BovwError, match="has no keyframes"):
+            (poses := tmp_path / "tartan_air.txt").write_text("0 0 0 0 0 0 1\n" * 3)
+            edit(path, tmp_path / "b.map", poses=poses)
+        for n in range(4):
+            detector.process(picture(n), n * SECOND)
+    with pytest.raises(BovwError, match="it has 3, and the map has a keyframe from frame 3"):
+        edit(path, tmp_path / "b.map", poses=poses)
+    poses.write_text("".join(f"{n} 0 0 0 0 0 1\n" for n in range(4)))
+    edit(path, tmp_path / "b.map", poses=poses)
+    export(tmp_path / "b.map", tmp_path / "out")
+    last = from_numbers(read_trajectory(tmp_path / "out/keyframes.txt").numbers[-1])
+    assert last[:3, 3] == pytest.approx([3, 0, 0]) and last[:3, 2] == pytest.approx([1, 0, 0])
+
+
+def test_a_robot_that_only_revisits_is_named(tmp_path):
+    with LoopDetector(Config(map_file=str(path := tmp_path / "a.map"))) as detector:
+        for robot in ("ada", "bo"):
+            begin_own_sessions(detector.store, robot)
+            detector.process(picture(0), 0, robot=robot)
+    facts = info(path)
+    assert [(s["robot"], s["keyframes"]) for s in facts["sessions"]] == [("ada", 1), ("bo", 0)]
+    assert facts["robots"] == ["ada", "bo"]
+    write_map_view(path, tmp_path / "a.html")
+    assert read_slot(tmp_path / "a.html", "map")["facts"]["sessions"] == facts["sessions"]
 
 
 def test_edits_that_make_no_sense_are_refused(site, tmp_path):

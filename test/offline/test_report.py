@@ -11,6 +11,7 @@ import pytest
 from browsers import PHONE
 from drives import LAP, TRUTH, driven, view
 from support import (
+    ROOT,
     SECOND,
     SMALL,
     bovw,
@@ -363,6 +364,15 @@ def test_a_maps_page_agrees_with_info_and_export(browser, site):
     ]
     assert shlex.split(page.text("#command")) == edit
     assert page.run("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_an_empty_map_and_one_of_format_1_have_a_page(browser, tmp_path):
+    LoopDetector(Config(map_file=str(tmp_path / "empty.map"))).close()
+    for path in (tmp_path / "empty.map", ROOT / "test/maps/format_1/street.map"):
+        write_map_view(path, html := tmp_path / f"{path.stem}.html")
+        page = browser.open(html)
+        page.press("ArrowRight")
+        assert page.text("h1").startswith(f"{info(path)['keyframes']} keyframes and 0 loops")
 
 
 def test_a_maps_page_replaces_only_an_earlier_one(site):
