@@ -91,6 +91,11 @@ def play(detector: LoopDetector, frames: Iterable[DecodedFrame], sensors: bool =
     return Run(outcomes, np.array(seconds), stages)
 
 
+def cpu_seconds(process: int) -> float:
+    fields = Path(f"/proc/{process}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
 def resident_bytes(process: int | str = "self") -> int:
     return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 

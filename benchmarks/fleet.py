@@ -217,14 +217,19 @@ def speed(data: Path, size: int, count: int) -> None:
         os.sched_setaffinity(0, others)
         robots = [Robot(site, f"r{n}") for n in range(len(drives))]
         site.serve("taskset", "-c", server_core)
+        while not robots[0].ask("server_frames"):
+            robots[0].ask("wait", 0.1)
+        used = common.cpu_seconds(site.server.pid)
         for robot in robots:
             robot.catch_up()
+        used = common.cpu_seconds(site.server.pid) - used
         counts = robots[0].ask("wait", 1.5) or robots[0].ask("server_frames")
         busy = [(seconds, frames) for seconds, frames in counts if 0 < frames < total]
         (start, first), (end, last) = busy[0], busy[-1]
         print(
             f"{(last - first) / (end - start):.0f} keyframes a second, over {last - first} of "
-            f"{total}; the map ends with {site.keyframes().total() - size} more than its {size}"
+            f"{total}; {1e3 * used / (total - counts[0][1]):.1f} ms of CPU each; the map ends "
+            f"with {site.keyframes().total() - size} more than its {size}"
         )
 
 

@@ -1,7 +1,6 @@
 """The node under a steady camera: drops, CPU, latency and memory, minute by minute."""
 
 import itertools
-import os
 import sys
 import time
 from pathlib import Path
@@ -17,11 +16,6 @@ from robot import BEST_EFFORT, Robot, header, image_message
 
 from loop_closure_bovw import Camera
 from loop_closure_bovw.offline.rendering import drive
-
-
-def cpu_seconds(process: int) -> float:
-    fields = Path(f"/proc/{process}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
 def recording(size: tuple[int, int], streets: int, frames_per_lap: int) -> list:
@@ -58,7 +52,7 @@ def main(
         camera = robot.publisher(qos=BEST_EFFORT if best_effort else depth)
         node, start = robot.process.pid, time.monotonic()
         for minute in range(1, minutes + 1):
-            used, before, behind = cpu_seconds(node), robot.health, 0.0
+            used, before, behind = common.cpu_seconds(node), robot.health, 0.0
             for message in itertools.islice(frames, 60 * rate):
                 robot.until(lambda due=start + sent / rate: time.monotonic() >= due)
                 camera.publish(message)
@@ -70,8 +64,9 @@ def main(
             lost, dropped = (int(health[n]) - int(before[n]) for n in ("lost", "dropped"))
             robot.outcomes.clear()
             print(
-                f"minute {minute}: {(cpu_seconds(node) - used) / 60:.2f} cores, latency median "
-                f"{np.median(fresh):.1f} ms and p99 {np.percentile(fresh, 99):.1f} ms, "
+                f"minute {minute}: {(common.cpu_seconds(node) - used) / 60:.2f} cores, "
+                f"latency median {np.median(fresh):.1f} ms "
+                f"and p99 {np.percentile(fresh, 99):.1f} ms, "
                 f"{common.resident_bytes(node) / 1e6:.0f} MB, "
                 f"{health['keyframes']} keyframes, {health['forgotten keyframes']} forgotten; "
                 f"{lost} frames lost, {dropped} dropped; "

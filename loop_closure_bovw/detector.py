@@ -46,8 +46,7 @@ class LoopDetector:
         self.extractor = make_extractor(config, self.store.settings.pattern)
         self.weights, self.patch_weights = load_weights(), load_patch_weights()
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
-        # The last frame with its descriptors, if it had enough and the camera had moved.
-        self.last_view: Keyframe | None = None
+        self._last_look: tuple[FrameFeatures, Lookup, State] | None = None
         self._sessions = Sessions(self.store.begin_session, State.after)
         self._warned: set[str] = set()
 
@@ -69,7 +68,7 @@ class LoopDetector:
         or a decoder's error given in its place, is refused there; it never raises.
         """
         label, fault = Label.of(stamp_ns, camera, frame_id, position, robot)
-        config, camera, self.last_view = self.config, label.camera, None
+        config, camera, self._last_look = self.config, label.camera, None
         session = self._sessions.admit(label, config.session_jump_seconds)
         frame, clock = session.number_frame(label)
         if late := clock.seconds_late(label.stamp_ns):
@@ -89,10 +88,19 @@ class LoopDetector:
         self.on_stage("features")
 
         lookup, decision, state = self._recognise(query, state, front_end, seen)
-        self.last_view = lookup.query if seen.moved and lookup.searchable else None
+        self._last_look = (seen, lookup, state) if seen.moved and lookup.searchable else None
         self._warn("Loops have a weaker pose or none: %s", sensors.fault)
         session.advance(camera, clock, odometer)
         return self._commit(session, lookup, decision, state, raw=(image, sensors))
+
+    def last_view(self) -> Keyframe | None:
+        """The last frame as another detector can `adopt` it, unless it is dark or nothing new."""
+        if self._last_look is None:
+            return None
+        query = self._last_look[1].query
+        if self.network and not query.patches:
+            return with_patches(self.network, *self._last_look, anyway=True)[0]
+        return query
 
     def adopt(self, keyframe: Keyframe, into: int | None = None, store: bool = True) -> Outcome:
         """Look for a loop from another map's keyframe, and `store` it whatever it shows.

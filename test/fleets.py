@@ -19,7 +19,7 @@ from loop_closure_bovw.offline.rendering import drive
 class FleetRobot:
     def __init__(self, site, name, origin=None, clock=0, **settings):
         """Its odometry's frame lies at `origin`, and its clock starts at `clock` seconds."""
-        self.site, self.second = site, clock
+        self.site, self.stamp_ns, self.period = site, clock * SECOND, SECOND
         self.odom_T_world = np.eye(4) if origin is None else origin
         self.detector = LoopDetector(Config(robot_name=name, **settings))
         site.callback(self.detector.close)
@@ -31,10 +31,10 @@ class FleetRobot:
         for frame, pose in zip(
             frames, TRUTH[frames] if odometry is None else odometry, strict=True
         ):
-            (image, ranges), self.second = view(frame), self.second + 1
+            (image, ranges), self.stamp_ns = view(frame), self.stamp_ns + self.period
             poses = {"odom_T_body": self.odom_T_world @ pose, "body_T_camera": drive.BODY_T_CAMERA}
             sensors = Sensors(SMALL, ranges if depth else None, **poses)
-            name, stamp = self.member.name, self.second * SECOND
+            name, stamp = self.member.name, self.stamp_ns
             outcome = self.detector.process(image, stamp, sensors, position=frame, robot=name)
             self.outcomes.append(outcome)
             self.fixes.append(self.graph.add(outcome, sensors))

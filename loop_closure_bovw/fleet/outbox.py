@@ -4,12 +4,12 @@ import bisect
 import logging
 import threading
 from array import array
-from collections import defaultdict
 
 from ..detector import LoopDetector
 from ..errors import BovwError
 from ..maps import format as fmt
 from ..maps.keyframe import IDS_PER_SESSION, Keyframe
+from ..maps.sessions import MAX_NUMBER, STALLED_STEP_NS
 from ..maps.tables import Row
 from ..outcome import Outcome
 from .entries import Entry
@@ -34,24 +34,26 @@ class Outbox:
         self._queries = sorted(self._loops)
         self._views: dict[int, Keyframe] = {}
         self._view_ids: list[int] = []
-        self._sent_ns: defaultdict[str, int | None] = defaultdict(lambda: None)  # by camera
+        self._last: dict[str, tuple[int, int]] = {}  # by camera: a stamp, and the time unsent
         self.lost = 0  # keyframes that were forgotten before they were sent
 
     def add(self, outcome: Outcome) -> None:
         """After the detector and the pose graph have had a frame, and before they get the next."""
-        frame, view = outcome.frame, self._detector.last_view
-        held, last = self._store.records.loops, self._sent_ns[frame.camera]
-        interval = self._detector.config.publish_interval_seconds * 1e9
+        frame, held = outcome.frame, self._store.records.loops
+        # Where stamps stand still, frames count as 10 Hz, as in the detector.
+        last, waited_ns = self._last.get(frame.camera, (frame.stamp_ns, MAX_NUMBER))
+        waited_ns += abs(frame.stamp_ns - last) or STALLED_STEP_NS
+        due = waited_ns >= self._detector.config.publish_interval_seconds * 1e9
+        view = self._detector.last_view() if due and not outcome.stored else None
+        self._last[frame.camera] = frame.stamp_ns, 0 if view or outcome.stored else waited_ns
         with self._lock:
             if outcome.stored:
                 self._keyframes.append(frame.id)
-            elif view and (last is None or abs(view.time_ns - last) >= interval):
+            elif view:
                 self._views[frame.id] = view
                 self._view_ids.append(frame.id)
                 if len(self._views) > MAX_VIEWS:
                     del self._views[self._view_ids.pop(0)]
-            if view and (outcome.stored or frame.id in self._views):
-                self._sent_ns[frame.camera] = view.time_ns
             if (loop := next(reversed(held.values()), None)) and loop.query == frame.id:
                 self._loops[frame.id] = loop.id
                 self._queries.append(frame.id)

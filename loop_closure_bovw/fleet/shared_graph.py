@@ -15,7 +15,7 @@ from ..graph.recorder import GraphRecorder, Way
 from ..maps.keyframe import IDS_PER_SESSION
 from ..maps.records import LoopEdge, Vertex
 
-REST = 3.0  # after a solve, so many times as long as it took: keyframes keep most of one core
+REST = 7.0  # after a solve, so many times as long as it took: keyframes keep most of one core
 STORE_SECONDS_PER_VERTEX = 0.002  # between two solutions that are written, since each is large
 
 log = logging.getLogger(__name__)

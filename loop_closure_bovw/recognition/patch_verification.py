@@ -52,7 +52,7 @@ def terms_of(evidence: PatchEvidence) -> Terms:
 
 
 def with_patches(
-    network: Network, seen: FrameFeatures, lookup: Lookup, state: State
+    network: Network, seen: FrameFeatures, lookup: Lookup, state: State, anyway: bool = False
 ) -> tuple[Keyframe, State]:
     """The query, with patches if it is a new view or the network is following a revisit."""
     query, track = lookup.query, state.track(lookup.query.frame.camera)
@@ -60,7 +60,7 @@ def with_patches(
     wanted = new or (seen.moved and track.patch_revisit.under_way)
     rested = track.patches_ns is None or abs(query.time_ns - track.patches_ns) >= INTERVAL_NS
     may_be_stored = new and not lookup.config.localise_only
-    if seen.image is None or not (may_be_stored or (wanted and rested)):
+    if seen.image is None or not (anyway or may_be_stored or (wanted and rested)):
         return query, state
     tokens, allowed = network.tokens(seen.image), None
     if seen.allowed is not None:

@@ -7,7 +7,8 @@ import pytest
 from drives import LAP, mapped
 from fleets import Site, keys_in
 
-from loop_closure_bovw.fleet import outbox
+from loop_closure_bovw import Config
+from loop_closure_bovw.fleet import entries, outbox
 from loop_closure_bovw.fleet.member import NO_SERVER, WINDOW
 from loop_closure_bovw.offline.edit import edit
 from loop_closure_bovw.offline.merge import merge
@@ -112,6 +113,26 @@ def test_a_restarted_robot_is_welcome_and_reuses_no_key(site, tmp_path, kept, ca
     assert len({run.outcomes[0].frame.session for run in runs}) == 3
     assert bool(runs[1].loops) != kept  # with its map, it finds those itself
     assert "refused" not in caplog.text
+
+
+@pytest.mark.parametrize("period", [0, 10**8])
+def test_frames_between_keyframes_go_at_the_rate_of_published_loops(site, period):
+    robot = site.serve().robot("a", max_keyframe_overlap=0.05)
+    robot.period = period
+    robot.drive(range(0, 6)).drive(range(5, 0, -1)).drive(range(2, 7)).drive([6] * 10)
+    site.settle()
+    numbers = [report.number for report in site.sent if report.frame]
+    assert numbers[-1] < 17 and len(robot.keys) < len(numbers) <= len(robot.keys) + 3
+
+
+def test_the_server_needs_no_network_to_take_the_robots_patches(site, model):
+    site.serve().robot("a", deep_model=model).drive(range(3))
+    site.settle()
+    frames = [entries.decode(report.frame, Config()) for report in site.sent if report.frame]
+    assert [entry.stored for entry in frames] == [True, False, False]
+    assert all(entry.view.patches for entry in frames)
+    assert site.server.frames == 3 and site.detector.network is None
+    assert all(keyframe.patches for keyframe in site.detector.store.map.keyframes.values())
 
 
 def test_copies_of_one_map_are_stored_once(site, tmp_path):
