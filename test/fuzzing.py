@@ -22,7 +22,7 @@ from support import ROOT, SECOND, SMALL, lap_images, picture
 from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
 from loop_closure_bovw.config.files import load_config
 from loop_closure_bovw.features.pattern import SHIPPED
-from loop_closure_bovw.fleet import notices
+from loop_closure_bovw.fleet import entries, notices
 from loop_closure_bovw.fleet.packing import pack, unpack
 from loop_closure_bovw.fleet.shared_map import SharedMap
 from loop_closure_bovw.geometry.pose import to_numbers
@@ -35,6 +35,7 @@ from loop_closure_bovw.inputs.odometry import read_trajectory
 from loop_closure_bovw.maps.format import SCHEMA
 from loop_closure_bovw.maps.reader import read_map
 from loop_closure_bovw.maps.writer import batches, create_map
+from loop_closure_bovw.network.patches import BITS, Background, Identity
 from loop_closure_bovw.offline.map_graph import export
 from loop_closure_bovw.offline.merge import merge
 from loop_closure_bovw.offline.truth import Limits, read_truth
@@ -234,7 +235,12 @@ def _fleet():
         second.detector.new_session("b")
         second.drive(range(2))
         site.settle()
-        return [report for report in site.sent if report.frame], notices.encode(second.loops[0])
+    reports, tokens = [], np.random.default_rng(0).random((12, 16, BITS), np.float32)
+    for report in (report for report in site.sent if report.frame):
+        entry = entries.decode(report.frame, Config())
+        view = replace(entry.view, patches=Background().patches(tokens))
+        reports.append(replace(report, frame=entries.encode(entry._replace(view=view))))
+    return reports, notices.encode(second.loops[0])
 
 
 def fleet_frame(rng, folder):
@@ -242,6 +248,7 @@ def fleet_frame(rng, folder):
     (reports, _), refusal = _fleet(), None
     spoilt, config = pick(rng, reports), Config(use_colour=True, memory_limit_megabytes=1)
     with LoopDetector(config.updated({"map_file": str(folder / "a.map")})) as detector:
+        detector.store.take_patches_of(Identity("a network", "0"))
         shared = SharedMap(detector)
         for report in reports:
             frame = repacked(rng, report.frame) if report is spoilt else report.frame
