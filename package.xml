@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>loop_closure_bovw</name>
-  <version>0.1.1</version>
+  <version>0.2.0</version>
   <description>Visual loop-closure detection with a vocabulary that grows as the robot drives.</description>
   <maintainer email="maintainers@example.org">loop_closure_bovw maintainers</maintainer>
   <license>Apache-2.0</license>

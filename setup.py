@@ -11,7 +11,7 @@ def files(folder: str) -> list[str]:
 
 setup(
     name=NAME,
-    version="0.1.1",
+    version="0.2.0",
     description="Visual loop-closure detection with a vocabulary that grows as the robot drives.",
     license="Apache-2.0",
     python_requires=">=3.10",

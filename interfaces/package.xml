@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>loop_closure_bovw_msgs</name>
-  <version>0.1.1</version>
+  <version>0.2.0</version>
   <description>Messages of the loop_closure_bovw node.</description>
   <maintainer email="maintainers@example.org">loop_closure_bovw maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .geometry.sensors import Sensors
     from .outcome import Loop, Outcome
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = ["BovwError", "Camera", "Config", "Loop", "LoopDetector", "Outcome", "Sensors"]
 
 _HOMES = {

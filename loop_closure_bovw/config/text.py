@@ -10,6 +10,8 @@ from ..errors import BovwError
 
 MAX_BYTES = 500_000_000
 
+OPENCV_HEADER = r"(?m)^%YAML:1\.0"
+
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """A UTF-8 file of at most `limit` bytes."""
@@ -26,7 +28,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 def read_yaml(path: Path) -> dict[Any, Any]:
     """A YAML file of names and values. The header line that OpenCV writes is passed over."""
     try:
-        content = yaml.safe_load(re.sub(r"^%YAML:1\.0", "", read_text(path, 2_000_000)))
+        content = yaml.safe_load(re.sub(OPENCV_HEADER, "", read_text(path, 2_000_000)))
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else path

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ..config import Config
-from ..config.text import read_text, read_yaml
+from ..config.text import OPENCV_HEADER, read_text, read_yaml
 from ..errors import BovwError
 from ..geometry.camera import Camera, UnknownLensError
 from ..geometry.pose import inverse, transform
@@ -79,12 +79,12 @@ def read_rig(path: Path, rectified: bool = False, topic: str = "") -> Rig:
 def _content(path: Path) -> Content:
     """OpenCV's dialect is not YAML. EuRoC and Kalibr files are, even under OpenCV's first line."""
     text = read_text(path, MAX_BYTES)
-    is_opencv = re.search(r"\A\s*(%YAML:1|<\?xml)|!!opencv-matrix", text)
+    is_opencv = re.search(rf"{OPENCV_HEADER}|\A\s*<\?xml|!!opencv-matrix", text)
     try:
         if not is_opencv or re.search(r"^\s*intrinsics\s*:", text, re.MULTILINE | re.IGNORECASE):
             return _lower(read_yaml(path))
-        text = text.lstrip()
-        text = text if text.startswith(("%YAML", "<")) else f"%YAML:1.0\n{text}"
+        text = re.sub(OPENCV_HEADER, "", text).lstrip()
+        text = text if text.startswith("<") else f"%YAML:1.0\n{text}"
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         return _lower(_plain(storage.root()))
     except BovwError as error:

@@ -62,6 +62,8 @@ def check_new(path: Path) -> None:
     """Refuse a path at which no new file can be made, before any work is spent on it."""
     if os.path.lexists(path):
         raise BovwError(f"{path} exists already, and is never overwritten")
+    if path.name.endswith(COMPANIONS):
+        raise BovwError(f"cannot write {path}: SQLite keeps files with that ending beside a map")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise BovwError(f"cannot write {path}: {folder} is not a folder with write access")

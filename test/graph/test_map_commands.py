@@ -174,6 +174,8 @@ def test_edits_that_make_no_sense_are_refused(site, tmp_path):
             edit(path, tmp_path / "out.map", **changes)
     with pytest.raises(BovwError, match="never overwritten"):
         edit(site, site)
+    with pytest.raises(BovwError, match="SQLite keeps files"):
+        edit(site, site.with_name(site.name + "-wal"))
     assert not list(tmp_path.glob("out*"))
 
 

@@ -73,6 +73,7 @@ CALIBRATIONS = {
         True,
     ),
     "vins": (VINS, False),
+    "vins_with_a_title": ("# Front camera\n" + VINS, False),
     "vins_fusion": (
         '%YAML:1.0\ncam0_calib: "cam.yaml"\ncam1_calib: "cam.yaml"\n'
         + matrix("body_T_cam0", shifted(1))
