@@ -1,5 +1,6 @@
 """What each constant of the decision is good for: it is switched off, on routes of real images."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
@@ -24,7 +25,6 @@ OFF = {
     coverage: {
         "IDENTICAL": 1,
         "RADIUS_GROWTH": 0,
-        "MAX_RADIUS": NEVER,
         "BORDER": 0,
         "FULL_REGION": 1,
     },
@@ -64,24 +64,30 @@ def totals(trials: list[places.Trial]) -> list[int]:
     return [sum(column) for column in zip(*counts, strict=True)]
 
 
+def chosen(trials: Iterable[places.Trial], rendered: bool) -> list[places.Trial]:
+    if rendered:
+        return [t for t in trials if t.place not in common.SEQUENCES.values()]
+    kinds = (*common.SEQUENCES, *MADE)
+    return [t for t in trials if t.place in common.SEQUENCES.values() and t.kind in kinds]
+
+
 def report(trials: list[places.Trial], names: tuple[str, ...]) -> None:
-    real = [t for t in trials if t.place in common.SEQUENCES.values()]
-    real = [t for t in real if t.kind in (*common.SEQUENCES, *MADE)]
     print("| Switched off | Missed | False | Just passed |\n|---|---|---|---|")
-    print("| Nothing | {} | {} | {} |".format(*(base := totals(real))))
+    print("| Nothing | {} | {} | {} |".format(*(base := totals(trials))))
     for module, constants in OFF.items():
         for name, value in constants.items():
             if name in names or not names:
                 with switched(module, name, value):
-                    changes = [a - b for a, b in zip(totals(real), base, strict=True)]
+                    changes = [a - b for a, b in zip(totals(trials), base, strict=True)]
                 print("| `{}` | {:+} | {:+} | {:+} |".format(name, *changes), flush=True)
 
 
 @click.command()
 @click.argument("data", type=Path)
 @click.argument("names", nargs=-1)
-def main(data: Path, names: tuple[str, ...]) -> None:
-    report(list(places.trials(data, Config())), names)
+@click.option("--rendered", is_flag=True, help="On the rendered routes instead.")
+def main(data: Path, names: tuple[str, ...], rendered: bool) -> None:
+    report(chosen(places.trials(data, Config()), rendered), names)
 
 
 if __name__ == "__main__":
