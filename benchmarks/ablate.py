@@ -25,6 +25,7 @@ OFF = {
     coverage: {
         "IDENTICAL": 1,
         "RADIUS_GROWTH": 0,
+        "MAX_RADIUS": NEVER,
         "BORDER": 0,
         "FULL_REGION": 1,
     },
@@ -33,7 +34,6 @@ OFF = {
         "HOPS": 1,
         "PATIENCE": NEVER,
         "ADAPTATION": 0,
-        "ESTABLISHED": NEVER,
         "ENOUGH": NEVER,
         "MAX_ASIDE": NEVER,
         "MAX_AHEAD": NEVER,

@@ -133,7 +133,6 @@ def fill(detector: LoopDetector, images: Iterable[np.ndarray]) -> None:
         if detector.network:
             tokens = detector.network.tokens(working)
             patches, background = background.patches(tokens), background.including(tokens)
-        words = store.map.vocabulary.words(features.descriptors)
         frame = Frame(first + n, n, n * 10**9)
-        store.add(Keyframe(frame, features, words=words, patches=patches), links, None)
+        store.add(Keyframe(frame, features, patches=patches), links, None)
         links = {first + n: 0.2}

@@ -13,7 +13,7 @@ import numpy as np
 
 from loop_closure_bovw import Camera
 from loop_closure_bovw.geometry.pose import from_numbers
-from loop_closure_bovw.offline.rendering.drive import BODY_T_CAMERA
+from loop_closure_bovw.offline.rendering.drive import BODY_T_CAMERA, block, laps
 from loop_closure_bovw.offline.rendering.scene import Panel, Scene, wall
 from loop_closure_bovw.offline.rendering.textures import SIDE, facade, plain
 from loop_closure_bovw.offline.truth import Truth
@@ -32,14 +32,17 @@ class Route:
     revisit_from: int | None = None  # the first frame of a true second pass
     period: float = np.inf  # of the positions, on a round
     in_sessions: bool = False  # one for each run of consecutive positions
+    revisit_to: int | None = None  # the frame at which the second pass is over
 
     def truth(self) -> Truth:
         def is_correct(query: int, match: int) -> bool | None:
-            apart = abs(self.positions[query] - self.positions[match]) % self.period
-            near = min(apart, self.period - apart) <= self.reach
+            apart = abs(self.positions[query] - self.positions[match])
+            round_way = min(apart % self.period, -apart % self.period)
+            near = apart < ELSEWHERE / 2 and round_way <= self.reach
             return None if near and query not in required else bool(near)
 
-        required = frozenset(range(self.revisit_from or len(self.images), len(self.images)))
+        end = len(self.images)
+        required = frozenset(range(self.revisit_from or end, self.revisit_to or end))
         return Truth(1, required, is_correct)
 
 
@@ -164,7 +167,28 @@ def courtyard(seed: int, steps: int = 24) -> Route:
     return _round(panels, 9.0, True, steps, seed)
 
 
-RENDERED = (bays, shelves, room, courtyard)
+def streets(seed: int, steps: int = 40) -> Route:
+    """Round a block and on, until the robot is carried to another block of the same shape."""
+    count, first = round(1.3 * steps), seed % 4 * 4 + 4
+    poses = [pose @ BODY_T_CAMERA for pose in laps(2, steps)]
+    order = [*((20 + seed, n) for n in range(count)), *((40 + seed, first + n) for n in range(20))]
+    scenes = {number: block(number, CAMERA) for number in (20 + seed, 40 + seed)}
+    images = [scenes[number].render(poses[n])[0] for number, n in order]
+    positions = [n % steps + (number > 30 + seed) * ELSEWHERE for number, n in order]
+    return Route(images, positions, steps / 4, steps, steps, revisit_to=count)
+
+
+def fork(seed: int, step: float = 0.75) -> Route:
+    """Twice down a corridor whose second half is another the second time, as at a turning."""
+    walls, xs = [facade(12_000 + 50 * seed + n) for n in range(36)], np.arange(1, 30, step)
+    heading, images = (0.1, 0.6, 1.2)[seed % 3], []
+    for walk, textures in enumerate((walls[:24], walls[:12] + walls[24:])):
+        images += seen_from(corridor(textures), [(x, 0.1 * walk, heading) for x in xs], seed + walk)
+    positions = [*xs, *xs + (xs > 18) * ELSEWHERE]
+    return Route(images, positions, 7, len(xs), revisit_to=len(xs) + np.count_nonzero(xs < 13))
+
+
+RENDERED = (bays, shelves, room, courtyard, streets, fork)
 
 
 def flight(ground: Images, seed: int) -> Route:

@@ -75,6 +75,10 @@ def trials(data: Path, config: Config) -> Iterator[Trial]:
             yield trial(
                 f"{name}, with gaps", place, [frames[n] for n in kept], _only(truth, kept), kept
             )
+            kept = _carried_off(second)
+            carried = [(frames[n][0], frames[at][1], frames[n][2]) for at, n in enumerate(kept)]
+            cut = [*range(second // 2), *range(second, second + len(kept) - second // 2)]
+            yield trial(f"{name}, carried off", place, carried, _only(truth, kept), cut)
         if name not in ONE_WAY:
             continue
         part, reach = ONE_WAY[name]
@@ -107,6 +111,15 @@ def trials(data: Path, config: Config) -> Iterator[Trial]:
             yield made(f"{make.__name__} {seed}", make.__name__, route := make(seed))
         again = look_alikes.again(route.images[: route.revisit_from // 2], 5, seed)
         yield made(f"{make.__name__}, again", make.__name__, replace(again, reach=np.inf))
+
+
+def _carried_off(second: int, spell: int = 10) -> list[int]:
+    """Half of the first pass; then, in turns, a spell of its revisit and one of the other half."""
+    half, kept = second // 2, list(range(second // 2))
+    for start in range(0, min(half * 3 // 4, 8 * spell), spell):
+        kept += range(second + start, second + start + spell)
+        kept += range(min(half + half // 4 + start, second), second)[:spell]
+    return kept
 
 
 def _only(truth: Truth, kept: list[int]) -> Truth:

@@ -13,11 +13,12 @@ from .errors import BovwError
 from .features.front_end import FrameFeatures, FrontEnd, image_fault, make_extractor, read_mask
 from .geometry.relative_pose import with_depth
 from .geometry.sensors import Sensors, usable
-from .maps.keyframe import IDS_PER_SESSION, Keyframe
+from .maps.keyframe import IDS_PER_SESSION, Frame, Keyframe
 from .maps.map import VISIT_KEYFRAMES
 from .maps.pictures import small_picture
 from .maps.selection import Lookup, select
 from .maps.sessions import Label, Session, Sessions
+from .maps.shelf import UnreadableError
 from .maps.store import MapStatus, MapStore
 from .network.model import Network
 from .outcome import Outcome, Refusal
@@ -25,6 +26,7 @@ from .recognition.candidates import retrieve
 from .recognition.confidence import load_weights
 from .recognition.decision import Decision, decide
 from .recognition.link import link_across_jump
+from .recognition.pace import SKIPPED
 from .recognition.patch_verification import load_patch_weights, verify_patches, with_patches
 from .recognition.state import State
 from .recognition.verification import verify
@@ -76,22 +78,34 @@ class LoopDetector:
                 "The stamp is {} s before the last one. Only past {} s would a new session begin."
             )
             return Outcome(frame, refusal=Refusal.by(config, "session_jump_seconds", what, late))
-        if unusable := fault or (None if isinstance(image, FrameFeatures) else image_fault(image)):
-            return Outcome(frame, refusal=Refusal("image", unusable))
+        unusable = fault or (None if isinstance(image, FrameFeatures) else image_fault(image))
+        if unusable or isinstance(image, BovwError):
+            return Outcome(frame, refusal=Refusal("image", unusable or ""))
 
         clock, state = clock.advanced(frame.stamp_ns), session.state
+        size = image.features.image_size if isinstance(image, FrameFeatures) else image.shape[1::-1]
+        sensors = usable(sensors, size) if sensors else Sensors()
+        self._warn("Loops have a weaker pose or none: %s", sensors.fault)
+        odometer = session.odometer.moved_to(sensors.odom_T_body, clock.time_ns)
+        session.advance(camera, clock, odometer)
+        if isinstance(image, np.ndarray) and self._skips(frame, state, clock.time_ns):
+            session.state = state.skipping(camera)
+            return Outcome(frame, refusal=SKIPPED, stretch=odometer.stretch)
+
         front_end = state.track(camera).front_end or FrontEnd(config, self.extractor, camera)
         seen, front_end = front_end.look(image, clock.time_ns)
-        sensors = usable(sensors, seen.features.image_size) if sensors else Sensors()
-        odometer = session.odometer.moved_to(sensors.odom_T_body, clock.time_ns)
         query = Keyframe.of(frame, seen, sensors, clock.time_ns, odometer)
         self.on_stage("features")
+        try:
+            lookup, decision, state = self._recognise(query, state, front_end, seen)
+            self._last_look = (seen, lookup, state) if seen.moved and lookup.searchable else None
+            return self._commit(session, lookup, decision, state, raw=(image, sensors))
+        except UnreadableError as error:
+            self._warn("Frames are refused. %s", str(error))
+            return Outcome(frame, refusal=Refusal("retrieval", str(error)), stretch=query.stretch)
 
-        lookup, decision, state = self._recognise(query, state, front_end, seen)
-        self._last_look = (seen, lookup, state) if seen.moved and lookup.searchable else None
-        self._warn("Loops have a weaker pose or none: %s", sensors.fault)
-        session.advance(camera, clock, odometer)
-        return self._commit(session, lookup, decision, state, raw=(image, sensors))
+    def _skips(self, frame: Frame, state: State, time_ns: int) -> bool:
+        return state.track(frame.camera).pace.skips(time_ns, self.config)
 
     def last_view(self) -> Keyframe | None:
         """The last frame as another detector can `adopt` it, unless it is dark or nothing new."""
@@ -181,7 +195,7 @@ class LoopDetector:
                 query = replace(query, picture=small_picture(raw[0]))
             self.store.add(query, links, ranged)
             state = state.storing(query, agreement)
-        session.state = state
+        session.state = state.paced(lookup, decision) if raw else state
         self.on_stage("map")
         if decision.loop:
             self._warn("A long revisit overrules odometry. %s", decision.loop.overrules)

@@ -14,6 +14,7 @@ from .maps.keyframe import Frame
 STAGES = {
     "image": "",
     "stamp": "session_jump_seconds",
+    "skipped": "max_skip_seconds",
     "features": "",
     "recent": "min_loop_age_seconds",
     "retrieval": "scoring",

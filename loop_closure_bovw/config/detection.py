@@ -42,6 +42,13 @@ class DetectionConfig:
         (0.05, 1.0),
         live=True,
     )
+    max_skip_seconds: float = parameter(
+        0.25,
+        "While the view changes slowly and no revisit is in sight, frames go unsearched for less "
+        "than this much stamp time. 0 searches every frame.",
+        (0.0, 5.0),
+        live=True,
+    )
     match_ratio: float = parameter(
         0.95,
         "A match must be nearer than this times the second nearest descriptor.",

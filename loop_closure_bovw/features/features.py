@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 LEVEL_SCALE = 1.3
+_NO_CORNERS = np.empty((0, 2), "f4"), np.empty(0, "u1"), np.empty(0, "u1"), np.empty((0, 4), "u8")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,28 @@ class Features:
         about = self.upright_count, self.image_size, self.pixel_size
         return Features(self.points, self.levels, self.angles, descriptors, *about)
 
+    def best(self, count: int) -> np.ndarray:
+        """The first so many descriptors, with a fair part of each kind."""
+        upright, oriented = _parts(count, self.upright_count, len(self.descriptors))
+        return np.concatenate([self.upright[:upright], self.oriented[:oriented]])
+
+    def without_best(self, count: int) -> "Features":
+        """Only for `with_best` to undo."""
+        upright, oriented = _parts(count, self.upright_count, len(self.descriptors))
+        return self.described(np.concatenate([self.upright[upright:], self.oriented[oriented:]]))
+
+    def with_best(self, best: np.ndarray) -> "Features":
+        rest = self.descriptors
+        upright, _ = _parts(len(best), self.upright_count, len(best) + len(rest))
+        cut = self.upright_count - upright
+        return self.described(
+            np.concatenate([best[:upright], rest[:cut], best[upright:], rest[cut:]])
+        )
+
+    def bare(self) -> "Features":
+        """Of the same image, with no corners."""
+        return Features(*_NO_CORNERS, 0, self.image_size, self.pixel_size)
+
     @property
     def upright(self) -> np.ndarray:
         return self.descriptors[: self.upright_count]
@@ -45,6 +68,13 @@ class Features:
     @property
     def oriented(self) -> np.ndarray:
         return self.descriptors[self.upright_count :]
+
+
+def _parts(count: int, upright: int, total: int) -> tuple[int, int]:
+    """How many of so many descriptors are upright, and how many oriented."""
+    count = min(count, total)
+    first = count * upright // max(total, 1)
+    return first, count - first
 
 
 class Extractor(Protocol):

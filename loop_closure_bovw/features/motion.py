@@ -51,7 +51,7 @@ class Motion(NamedTuple):
     def _differs(self, image: np.ndarray, energy: np.ndarray) -> bool:
         difference = image - self.reference
         both, change = energy + self.energy, _cell_energy(difference)
-        if _coarse_energy(difference) < NOISE_CHANGE * change.mean():
+        if _coarse_energy(difference) < NOISE_CHANGE * cv2.mean(change)[0]:
             return False
         # Noise changes every cell, so the quieter cells tell how much of it there may be.
         noise = np.partition(change.ravel(), change.size // 4)[change.size // 4]
@@ -79,12 +79,25 @@ class Motion(NamedTuple):
 def is_noise(image: np.ndarray) -> bool:
     """Does the sensor's noise, which is fine-grained, drown whatever this pyramid level shows?"""
     image = image.astype(np.float32)
-    return bool(_coarse_energy(image) < NOISE_IMAGE * _cell_energy(image).mean())
+    return bool(_coarse_energy(image) < NOISE_IMAGE * cv2.mean(_cell_energy(image))[0])
 
 
 def _coarse_energy(image: np.ndarray) -> float:
-    small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-    return float(np.mean(energy)) if (energy := _cell_energy(small)).size else np.inf
+    return cv2.mean(energy)[0] if (energy := _cell_energy(_quartered(image))).size else np.inf
+
+
+@kernel
+def _quartered(image: np.ndarray) -> np.ndarray:
+    """The mean of each four by four pixels."""
+    small = np.empty((image.shape[0] // 4, image.shape[1] // 4), np.float32)
+    for y in range(len(small)):
+        a, b, c, d = image[4 * y], image[4 * y + 1], image[4 * y + 2], image[4 * y + 3]
+        for x in range(small.shape[1]):
+            total = np.float32(0)
+            for at in range(np.uint64(4 * x), np.uint64(4 * x + 4)):
+                total += a[at] + b[at] + c[at] + d[at]
+            small[y, x] = total / np.float32(16)
+    return small
 
 
 @kernel

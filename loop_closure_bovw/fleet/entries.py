@@ -40,13 +40,13 @@ class Entry(NamedTuple):
 
 
 def encode(entry: Entry) -> bytes:
-    """The picture stays on the robot, and so do the words, which are of its own vocabulary."""
+    """The picture stays on the robot."""
     plain = "robot", "session", "stored", "match_token"
     rows = {"entry": {name: getattr(entry, name) for name in plain}}
     if view := entry.view:
         corners = view.features
         steps = np.round((corners.points / corners.pixel_size + 1) * STEPS_PER_PIXEL)
-        rows["view"] = fmt.keyframe_row(replace(view, picture=None, words=None), 0)
+        rows["view"] = fmt.keyframe_row(replace(view, picture=None), 0)
         del rows["view"]["points"]
         rows["view"] |= _split("points", steps.clip(0, 2**16 - 1).astype(np.uint16))
         rows["ranges"] = _with_split_ranges(fmt.ranges_row(view))
@@ -112,11 +112,10 @@ def _view(row: Row, ranges: Row, config: Config) -> Keyframe:
     size, pixel_size = (row["width"], row["height"]), row["pixel_size"]
     fits = min(size) >= max(MIN_SIDE, max(size) / MAX_ASPECT) and size[0] * size[1] <= MAX_PIXELS
     _need(fits and all(least <= side / pixel_size <= most for side in size), "its size is unsound")
-    count = len(row["descriptors"]) // (32 if binary else 128)
     steps = np.frombuffer(_joined("points", row), np.uint16)
     points = ((steps / STEPS_PER_PIXEL - 1) * pixel_size).astype(np.float32)
-    row = row | {"points": points.tobytes(), "words": bytes(4 * count), "picture": None}
-    view = replace(fmt.read_keyframe(row, _with_whole_ranges(ranges), binary), words=None)
+    row = row | {"points": points.tobytes(), "picture": None}
+    view = fmt.read_keyframe(row, _with_whole_ranges(ranges), binary)
     check_frame(view.frame)
     _check_corners(view.features, config)
     _check_ranges(view)

@@ -35,7 +35,7 @@ def trace_old_sessions(store: MapStore) -> None:
     for session, first in firsts.items():
         if keyframe := keyframes.get(first):
             robot, stamp_ns = keyframe.frame.robot, keyframe.frame.stamp_ns
-            content = keyframe.features.angles
+            content = store.map.features(first).angles
         else:
             vertex = records.vertices[first]
             robot, stamp_ns, content = "", vertex.stamp_ns, vertex.odom_T_body

@@ -65,12 +65,12 @@ class SharedMap:
         Raises BovwError, having changed nothing, if the frame is unsound.
         """
         entry = entries.decode(report.frame, self._detector.config)
-        origin, view, known = self.origin(report.session), entry.view, self._store.map.keyframes
+        origin, view, known = self.origin(report.session), entry.view, self._store.map
         if view and view.patches and "deep_fingerprint" not in self._records.notes:
             raise BovwError("The frame has patches, but its robot has named no deep_model")
         earlier = None
         if origin and entry.earlier:
-            before = known.get(origin.id * IDS_PER_SESSION + running(entry.earlier["id"]))
+            before = known.described(origin.id * IDS_PER_SESSION + running(entry.earlier["id"]))
             earlier = entries.with_ranges(before, entry.earlier) if before else None
 
         with self._store.together():
@@ -92,7 +92,7 @@ class SharedMap:
             if other.token in own:  # the robot looks for those itself, in every frame
                 found = None
             self._add_to_graph(entry._replace(view=view), frame_id, origin.robot, found)
-            if found and view and found.published and found.match.id in known:
+            if found and view and found.published and found.match.id in known.keyframes:
                 self._notify(report, found, view)
 
     def _keep(self, origin: Origin) -> Origin:

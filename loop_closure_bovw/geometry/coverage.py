@@ -15,7 +15,7 @@ from .matching import SAME_FEATURE_DISTANCE
 # see too much of the scene for a drop, a letter or a hot pixel to make them match.
 IDENTICAL, COARSE_LEVEL = 0.5, 3
 GUIDES = 64  # inliers from which the other corners' places are predicted
-RADIUS, RADIUS_GROWTH = 6.0, 0.2  # working pixels; it grows away from an inlier
+RADIUS, RADIUS_GROWTH, MAX_RADIUS = 6.0, 0.2, 30.0  # working pixels; it grows away from an inlier
 BORDER = 10.0  # working pixels along the edges, where a corner may well not be found
 ALIKE = 70  # bits; unrelated corners within such a radius are seldom this near
 REGION, FULL_REGION = 36.0, 6  # working pixels across, and corners from which it weighs fully
@@ -122,7 +122,7 @@ def _predicted(
     for n in range(size):
         spots[n, 0] = a * x[n] + c * y[n] + e + across[n] / total[n]
         spots[n, 1] = b * x[n] + d * y[n] + g + down[n] / total[n]
-        nearest[n] = RADIUS + RADIUS_GROWTH * np.sqrt(nearest[n])
+        nearest[n] = min(RADIUS + RADIUS_GROWTH * np.sqrt(nearest[n]), MAX_RADIUS)
     return spots, nearest
 
 

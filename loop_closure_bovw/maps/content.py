@@ -1,7 +1,7 @@
 """A map in memory, and what a file still lacks of it."""
 
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -44,8 +44,8 @@ class Content:
 class Backlog:
     """The keys of the rows that one file lacks. The rows are made from memory when they are due.
 
-    So a disk that stays full costs next to no memory, and a copy needs no frozen map: once
-    everything has been taken, the file has the map as it was at that moment.
+    So a disk that stays full needs no queue, and a copy no frozen map: once everything has been
+    taken, the file has the map as it was at that moment.
     """
 
     def __init__(self, content: Content, next_age: int | None = None) -> None:
@@ -59,7 +59,7 @@ class Backlog:
                 self.waiting = {table: {} for table in self.waiting}
                 self._splits = content.map.vocabulary.split_count
                 self._age_offset = next_age - content.map.next_age
-            self.committed()
+            self._start_afresh()
             content.backlogs.append(self)
 
     def __bool__(self) -> bool:
@@ -91,7 +91,14 @@ class Backlog:
             return changes, not self
 
     def committed(self) -> None:
-        """What has been taken is in the file."""
+        """What has been taken is in the file, so the map need no longer hold its features."""
+        known = self._content.map
+        with self._content.lock:
+            for number in self._taken["keyframes"].keys() & known.keyframes.keys():
+                known.shelf.release(number, self._age(number))
+            self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._taken: Keys = {table: {} for table in self.waiting}
         self._committed_splits = self._splits
 
@@ -105,7 +112,7 @@ class Backlog:
                 for table in ("keyframes", "states", "ranges"):
                     self.waiting[table].pop(number, None)
             self._splits, self._forgotten = self._committed_splits, {}
-            self.committed()
+            self._start_afresh()
 
     def close(self) -> None:
         with self._content.lock:
@@ -129,9 +136,9 @@ class Backlog:
         return {k: fmt.record_row(table, k, held[k]) if k in held else None for k in keys}
 
     def _keyframe_row(self, number: int) -> Row:
-        known = self._content.map
-        keyframe = known.described(number)
+        keyframe = self._content.map.described(number)
         assert keyframe is not None
-        words = known.vocabulary.words(keyframe.features.descriptors)
-        age = known.age(number) + self._age_offset
-        return fmt.keyframe_row(replace(keyframe, words=words), age)
+        return fmt.keyframe_row(keyframe, self._age(number))
+
+    def _age(self, number: int) -> int:
+        return self._content.map.age(number) + self._age_offset

@@ -69,7 +69,6 @@ KEYFRAME = {
     "odom_T_body": POSE,
     "body_T_camera": POSE,
     "colour": array(np.uint32, -1, 2),
-    "words": array(np.uint32, -1),
     "patches": Column(Patches.to_bytes, Patches.from_bytes),
 }
 RANGES = {
@@ -161,11 +160,14 @@ def from_format_1(table: str, number: int, row: Row) -> Row:
     """The row with this running number, as format 2 has it. In format 1, ids rose with age."""
     if table == "ranges":
         row["ranged_by_odometry"] = row.pop("by_odometry")
-    return row | {"age": number} if table == "keyframes" else row
+    if table == "keyframes":
+        del row["words"]
+        row["age"] = number
+    return row
 
 
 def keyframe_row(keyframe: Keyframe, age: int) -> Row:
-    """Of a keyframe with its descriptors and words."""
+    """Of a keyframe with its features."""
     corners = keyframe.features
     width, height = map(int, corners.image_size)
     sizes = width, height, float(corners.pixel_size), int(corners.upright_count)
@@ -208,19 +210,25 @@ def read_record(table: str, row: Row) -> tuple[Any, Any]:
 
 def read_keyframe(row: Row, ranges: Row, binary: bool) -> Keyframe:
     """From its rows in `keyframes` and `ranges`. Raises ValueError if it is unsound."""
+    features = read_features(row, binary)
     values = read_columns(row, KEYFRAME) | read_columns(ranges, RANGES)
+    if len(values.get("ranges", features)) != len(features):
+        raise ValueError(f"the ranges of keyframe {row['id']} are unsound")
+    return Keyframe(Frame(**read_columns(row, FRAME)), features, **values)
+
+
+def read_features(row: Row, binary: bool) -> Features:
     width, height, upright = (INTEGER.read(row[n]) for n in ("width", "height", "upright_count"))
     pixel_size = REAL.read(row["pixel_size"])
-    points, count = _array(row["points"], np.float32, -1, 2), len(values["words"])
+    points = _array(row["points"], np.float32, -1, 2)
     levels, angles = (_array(row[name], np.uint8, len(points)) for name in ("levels", "angles"))
     row_width, kind = descriptor_type(binary)
-    descriptors = _array(row["descriptors"], kind, count, row_width)
+    descriptors = _array(row["descriptors"], kind, -1, row_width)
+    count = len(descriptors)
     fits = upright in (0, len(points)) and 0 < len(points) <= count <= upright + len(points)
-    fits = fits and len(values.get("ranges", points)) == len(points)
     if not (fits and min(width, height, pixel_size) > 0 and np.abs(points).max() < 1e6):
         raise ValueError(f"keyframe {row['id']} is unsound")
-    features = Features(points, levels, angles, descriptors, upright, (width, height), pixel_size)
-    return Keyframe(Frame(**read_columns(row, FRAME)), features, **values)
+    return Features(points, levels, angles, descriptors, upright, (width, height), pixel_size)
 
 
 def read_links(state: Row) -> Links:

@@ -35,7 +35,7 @@ class Keyframe:
     """A frame with all that is kept of it. The map knows its age and its links."""
 
     frame: Frame
-    features: Features  # in a map, without descriptors: the inverted file holds those
+    features: Features  # bare in `Map.keyframes`; `Map.described` has them
     time_ns: int = 0  # the session's clock, which advances even where stamps do not
     calibration: Camera | None = None
     ranges: np.ndarray | None = None  # (N, 2) float16, see geometry.ranging
@@ -44,7 +44,6 @@ class Keyframe:
     travelled: float = 0.0  # metres of odometry in this session
     colour: np.ndarray | None = None  # see features.colour
     ranged_by_odometry: bool = False  # rather than by depth or stereo
-    words: np.ndarray | None = None  # of its descriptors, until it is in a map
     range_fault: str = ""  # why it has no ranges, or why they are not trusted
     stretch: int = 0  # of the session's odometry, see Odometer
     turned: float = 0.0  # radians of odometry in this session
@@ -59,7 +58,7 @@ class Keyframe:
         poses = sensors.odom_T_body, sensors.body_T_camera
         known = time_ns, sensors.calibration, None, *poses, odometer.travelled, seen.colour
         way = odometer.stretch, odometer.turned
-        return cls(frame, seen.features, *known, False, None, sensors.fault, *way)
+        return cls(frame, seen.features, *known, False, sensors.fault, *way)
 
     @property
     def id(self) -> int:

@@ -15,15 +15,16 @@ from ..features.front_end import max_descriptors
 from ..retrieval.colour_index import ColourIndex
 from ..retrieval.inverted_file import POSTINGS_PER_SPLIT, WORD_SIZE, InvertedFile
 from ..retrieval.patch_index import PatchIndex
-from ..retrieval.retriever import Retriever, WordIndex
-from ..retrieval.vocabulary import BRANCHES, Vocabulary
+from ..retrieval.retriever import INDEXED, Retriever, WordIndex
+from ..retrieval.vocabulary import Vocabulary
 from .covisibility import Covisibility, Links, Redundancy
 from .keyframe import IDS_PER_SESSION, Frame, Keyframe
+from .shelf import Shelf
 
 MIN_KEYFRAMES = 8
 VISIT_KEYFRAMES = 12
-# From benchmarks/scale.py; a posting includes its share of lists and tree, a corner its range.
-_BYTES_PER_BINARY, _BYTES_PER_SIFT, _BYTES_PER_CORNER, _BYTES_PER_KEYFRAME = 44, 155, 14, 2500
+# From benchmarks/scale.py; a posting has a share of the lists and the tree, beside its descriptor.
+_BYTES_PER_POSTING, _BYTES_PER_RANGE, _BYTES_PER_CORNER, _BYTES_PER_KEYFRAME = 14, 4, 10, 2500
 _BYTES_OF_PATCHES, _BYTES_OF_PICTURE = 11_500, 5000
 
 
@@ -31,9 +32,8 @@ _BYTES_OF_PATCHES, _BYTES_OF_PICTURE = 11_500, 5000
 class Change:
     """What storing a keyframe did to the map: all that a map file has to write down."""
 
-    keyframe: Keyframe  # with descriptors and words
     forgotten: int | None
-    links: dict[int, Links]  # of each keyframe whose links changed
+    relinked: set[int]
 
 
 class Visit(NamedTuple):
@@ -50,16 +50,23 @@ class Visit(NamedTuple):
 
 def keyframe_bytes(config: Config) -> int:
     """Memory for one keyframe, everything counted."""
-    posting = _BYTES_PER_SIFT if config.features == "sift" else _BYTES_PER_BINARY
-    corners = config.max_features * _BYTES_PER_CORNER
+    indexed, descriptor = _indexed(config), 128 if config.features == "sift" else 32
+    held = indexed * (descriptor + _BYTES_PER_POSTING) + config.max_features * _BYTES_PER_RANGE
+    if not config.map_file:
+        held += (max_descriptors(config) - indexed) * descriptor
+        held += config.max_features * _BYTES_PER_CORNER
     extras = _BYTES_OF_PATCHES * bool(config.deep_model) + _BYTES_OF_PICTURE * config.store_pictures
-    return max_descriptors(config) * posting + corners + _BYTES_PER_KEYFRAME + extras
+    return held + _BYTES_PER_KEYFRAME + extras
 
 
 def capacity(config: Config) -> int:
     """The keyframes that fit the memory limit."""
     fitting = max(int(config.memory_limit_megabytes * 1e6 / keyframe_bytes(config)), MIN_KEYFRAMES)
-    return min(fitting, 2**30 // max_descriptors(config))  # postings are numbered in 32 bits
+    return min(fitting, 2**30 // _indexed(config))  # postings are numbered in 32 bits
+
+
+def _indexed(config: Config) -> int:
+    return min(max_descriptors(config), INDEXED)
 
 
 class Map:
@@ -67,7 +74,7 @@ class Map:
 
     def __init__(self, config: Config, splits: tuple[np.ndarray, np.ndarray] | None = None) -> None:
         """`splits` start the vocabulary."""
-        limit, stride = config.memory_limit_megabytes, max_descriptors(config)
+        limit, stride = config.memory_limit_megabytes, _indexed(config)
         self.capacity = capacity(config)
         room = max(self.capacity * stride // POSTINGS_PER_SPLIT, len(splits[0]) if splits else 0)
         word_size = None if config.freeze_vocabulary else WORD_SIZE
@@ -82,10 +89,10 @@ class Map:
         self.keyframes: dict[int, Keyframe] = {}  # by id, oldest first
         self.links = Covisibility()
         self.words, self.colours = WordIndex(index, self.capacity), ColourIndex()
-        self.patches = PatchIndex(self.capacity)
+        self.patches, self.shelf = PatchIndex(self.capacity), Shelf(self.words)
         self.forgotten_count = self.next_age = 0
         self._retrievers: list[Retriever] = [self.words, self.colours, self.patches]
-        self._stride, self._redundancy = stride, Redundancy()
+        self._most, self._redundancy = max_descriptors(config), Redundancy()
         self._ages: dict[int, int] = {}  # by id
         self._by_age: list[int] = []
         self._by_session: defaultdict[int, list[int]] = defaultdict(list)  # ascending ids
@@ -95,7 +102,7 @@ class Map:
 
     def features(self, keyframe_id: int) -> Features:
         """A keyframe's corners with their descriptors."""
-        return self.keyframes[keyframe_id].features.described(self.words.descriptors(keyframe_id))
+        return self.shelf.features(keyframe_id)
 
     def described(self, number: int | None) -> Keyframe | None:
         """A keyframe with its descriptors, if the map has it."""
@@ -141,7 +148,7 @@ class Map:
     def add(
         self, keyframe: Keyframe, links: Links, on_forget: Callable[[int], None] = lambda _: None
     ) -> Change:
-        """Store a keyframe that has its words, link it to others, and grow the vocabulary.
+        """Store a keyframe, link it to others, and grow the vocabulary.
 
         `on_forget` is told the id of a keyframe that has to make room, while it is still there.
         """
@@ -152,40 +159,37 @@ class Map:
             self._rank(touched - {keyframe.id})
             on_forget(lost := self._redundancy.pop())
             touched = (touched | self._forget(lost)) - {lost}
-        self._enter(keyframe)
-        self.words.grow(keyframe)
+        self._enter(keyframe, keyframe.features)
+        self.words.grow()
         self._rank(touched)
-        return Change(keyframe, lost, {n: dict(self.links[n]) for n in touched})
+        return Change(lost, touched)
 
     def update(self, keyframe: Keyframe) -> None:
         """Put a record in the place of the one with its id. Features and patches stay."""
         old = self.keyframes[keyframe.id]
         self.keyframes[keyframe.id] = replace(keyframe, features=old.features, patches=old.patches)
 
-    def restore(self, stored: Iterable[tuple[Keyframe, Links]]) -> None:
-        """Fill an empty map with keyframes that have the words they once had, oldest first.
+    def restore(self, stored: Iterable[tuple[Keyframe, Links, int]]) -> None:
+        """Fill an empty map with a file's keyframes, each with its age there, oldest first.
 
         Raises ValueError for what no map can have held, since kernels check no bounds.
         """
-        nodes = 1 + self.vocabulary.split_count * BRANCHES
-        for keyframe, self.links[keyframe.id] in stored:
-            words = np.asarray(keyframe.words)
-            if words.max() >= nodes or len(words) > self._stride or len(self) == self.capacity:
-                raise ValueError(f"keyframe {keyframe.id} does not fit the vocabulary")
-            words = self.vocabulary.words(keyframe.features.descriptors, words)
-            self._enter(replace(keyframe, words=words))
+        for keyframe, self.links[keyframe.id], age in stored:
+            if len(keyframe.features.descriptors) > self._most or len(self) == self.capacity:
+                raise ValueError(f"keyframe {keyframe.id} does not fit the settings")
+            self._enter(keyframe, age)
         for number, links in self.links.items():
             if number in links or any(number not in self.links.get(other, ()) for other in links):
                 raise ValueError(f"the links of keyframe {number} are unsound")
         self._rank(self.keyframes)
 
-    def _enter(self, keyframe: Keyframe) -> None:
+    def _enter(self, keyframe: Keyframe, place: Features | int) -> None:
         for retriever in self._retrievers:
             retriever.add(keyframe)
-        none = self.vocabulary.centres[:0]
-        bare, patches = keyframe.features.described(none), keyframe.patches
-        patches = patches.described(none) if patches else None
-        self.keyframes[keyframe.id] = replace(keyframe, features=bare, words=None, patches=patches)
+        self.shelf.add(keyframe.id, place)
+        bare, patches = keyframe.features.bare(), keyframe.patches
+        patches = patches.described(bare.descriptors) if patches else None
+        self.keyframes[keyframe.id] = replace(keyframe, features=bare, patches=patches)
         self._ages[keyframe.id], self.next_age = self.next_age, self.next_age + 1
         self._by_age.append(keyframe.id)
         bisect.insort(self._by_session[keyframe.frame.session], keyframe.id)
@@ -194,6 +198,7 @@ class Map:
         lost, (age, session, rank) = self.keyframes.pop(number), self.visit(number)
         for retriever in self._retrievers:
             retriever.remove(lost)
+        self.shelf.remove(number)
         del self._by_age[bisect.bisect_left(self._by_age, age, key=self.age)]
         del self._by_session[session][rank - 1], self._ages[number]
         self.forgotten_count += 1

@@ -18,7 +18,7 @@ from .keyframe import IDS_PER_SESSION, Keyframe
 from .records import Records
 from .tables import Row
 
-_DAMAGE = sqlite3.Error, ValueError, TypeError, KeyError, AttributeError, OverflowError
+DAMAGE = sqlite3.Error, ValueError, TypeError, KeyError, AttributeError, OverflowError
 
 
 class MapReader:
@@ -72,14 +72,14 @@ class MapReader:
     def splits(self) -> fmt.Splits:
         return fmt.read_splits(list(self.rows("splits")), self._binary)
 
-    def keyframes(self) -> Iterator[tuple[Keyframe, Links]]:
-        """Those not forgotten, in the order in which they were stored, each with its links."""
+    def keyframes(self) -> Iterator[tuple[Keyframe, Links, int]]:
+        """Those not forgotten, in the order in which they were stored, each with links and age."""
         ranges, missing = {row["id"]: row for row in self.rows("ranges")}, set(self.keyframe_ids)
         for row in self.rows("keyframes"):
             if not (state := self._states[row["id"]])["forgotten"]:
                 missing.remove(row["id"])
                 keyframe = fmt.read_keyframe(row, ranges.pop(row["id"], {}), self._binary)
-                yield keyframe, fmt.read_links(state)
+                yield keyframe, fmt.read_links(state), row["age"]
         if missing:
             raise ValueError(f"keyframe {min(missing)} is missing")
 
@@ -121,8 +121,8 @@ class MapReader:
 
 
 @contextmanager
-def read_map(path: Path) -> Iterator[MapReader]:
-    """Open a map. The block ends without an error only if the whole file is sound.
+def read_map(path: Path, whole: bool = True) -> Iterator[MapReader]:
+    """Open a map. The block ends without an error only if the `whole` file is sound.
 
     Any sign of damage becomes one line that names the file.
     """
@@ -130,11 +130,12 @@ def read_map(path: Path) -> Iterator[MapReader]:
         raise BovwError(f"the map {path} does not exist or is not a file")
     before, locked = path.stat().st_mtime_ns, True
     try:
-        connection, locked = _begin(path)
+        connection, locked = begin(path)
         with closing(connection):
             yield (reader := MapReader(path, connection))
-            reader.check()
-    except _DAMAGE as error:
+            if whole:
+                reader.check()
+    except DAMAGE as error:
         if not locked and path.stat().st_mtime_ns != before:
             raise BovwError(f"a writer opened {path} while it was read; try again") from None
         if isinstance(error, sqlite3.OperationalError) and "no such" not in str(error):
@@ -145,20 +146,7 @@ def read_map(path: Path) -> Iterator[MapReader]:
         raise BovwError(f"{path} is damaged or is not a map: {error}. {hint}") from None
 
 
-def read_one(path: Path, keyframe_id: int, binary: bool, age: int) -> tuple[Keyframe, int] | None:
-    """A keyframe, forgotten or not, and its age. The search starts at `age`."""
-    try:
-        with closing(_reading(path, "mode=ro")) as connection:
-            for where in ("age >= ?", "age < ?"):
-                if row := tables.find(connection, "keyframes", keyframe_id, where, age):
-                    ranges = tables.find(connection, "ranges", keyframe_id) or {}
-                    return fmt.read_keyframe(row, ranges, binary), row["age"]
-    except _DAMAGE as error:
-        raise BovwError(f"cannot read keyframe {keyframe_id} from {path}: {error}") from None
-    return None
-
-
-def _begin(path: Path) -> tuple[sqlite3.Connection, bool]:
+def begin(path: Path) -> tuple[sqlite3.Connection, bool]:
     """A read transaction, and whether a writer that comes later will know of it.
 
     SQLite needs two files beside the map for that. The last user removes them and folds in the

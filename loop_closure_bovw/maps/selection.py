@@ -10,20 +10,20 @@ from .map import Map
 
 
 class Lookup:
-    """Scores a query against the map when made, and fetches or compares each keyframe only once."""
+    """Scores a query against the map when made, and compares it with each keyframe only once."""
 
     def __init__(self, query: Keyframe, known: Map, config: Config) -> None:
-        self.query = replace(query, words=known.vocabulary.words(query.features.descriptors))
-        self.map, self.config, self.matcher = known, config, Matcher.of(config)
+        self.query, self.map, self.config, self.matcher = query, known, config, Matcher.of(config)
         self.searchable = len(query.features) >= config.min_inliers
         self.scores = known.words.search(self.query)
-        self._features: dict[int, Features] = {}
         self._overlaps: dict[int, float] = {}
 
     def features(self, keyframe_id: int) -> Features:
-        if keyframe_id not in self._features:
-            self._features[keyframe_id] = self.map.features(keyframe_id)
-        return self._features[keyframe_id]
+        return self.map.features(keyframe_id)
+
+    def keyframe(self, keyframe_id: int) -> Keyframe:
+        """With its features."""
+        return replace(self.map.keyframes[keyframe_id], features=self.features(keyframe_id))
 
     def overlap(self, keyframe_id: int) -> float:
         """The part of the query's features that a keyframe shows too."""

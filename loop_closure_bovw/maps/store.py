@@ -4,7 +4,7 @@ import logging
 import math
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,11 @@ from ..network.patches import Identity
 from . import writer
 from .content import Content
 from .covisibility import Links
+from .fetcher import Fetcher
 from .format import Settings, Splits
 from .keyframe import Keyframe
 from .map import Map, capacity, keyframe_bytes
-from .reader import MapReader, read_map, read_one
+from .reader import MapReader, read_map
 from .records import Origin, Records
 
 log = logging.getLogger(__name__)
@@ -45,8 +46,11 @@ class MapStore:
         self.first_session = 0
         self.origin_of: Callable[[int], Origin] | None = None
         self.forgotten_earlier: set[int] = set()  # ids, as the file had them when it was opened
-        self._config, self._together, self._recalled_age = config, False, 0
+        self._config, self._together = config, False
         self._writer: writer.MapWriter | None = None
+        self._open = ExitStack()
+        # Also runs when the interpreter exits, for a caller who forgot to close.
+        self._finish = weakref.finalize(self, self._open.close)
         path = Path(config.map_file).expanduser() if config.map_file else None
         if config.localise_only and path is None:
             raise BovwError("localise_only needs a map_file")
@@ -58,17 +62,20 @@ class MapStore:
             self.save_copy(path.resolve())
         if not config.localise_only:
             self._writer = writer.MapWriter(path)
-            # Also runs when the interpreter exits, for a caller who forgot to close.
-            self._finish = weakref.finalize(self, self._writer.close)
+            self._open.callback(self._writer.close)
         try:
             with read_map(path) as file:
                 self._load(file)
-                outdated = file.outdated
+                outdated, version = file.outdated, file.version
             self._require_network(network)
             if self._writer:
                 if outdated:
                     self._writer.upgrade(self.settings)
                 self._writer.start(self._content)
+            by_age = version > 1 or self._writer is not None
+            self._fetcher = Fetcher(path, config.features != "sift", by_age, bool(self._writer))
+            self._open.callback(self._fetcher.close)
+            self.map.shelf.read = self._fetcher.features
             self._record_network(network)
         except BaseException:
             self.close()
@@ -115,10 +122,7 @@ class MapStore:
         if keyframe or not self._writer:
             return keyframe
         self._writer.keep_up(at_once=True)
-        binary = self._config.features != "sift"
-        found = read_one(self._writer.path, keyframe_id, binary, self._recalled_age)
-        keyframe, self._recalled_age = found or (None, self._recalled_age)
-        return keyframe
+        return self._fetcher.keyframe(keyframe_id)
 
     def update(self, ranged: Keyframe) -> None:
         """Change the ranges of a keyframe."""
@@ -137,7 +141,7 @@ class MapStore:
             lost = [] if change.forgotten is None else [change.forgotten]
             content.mark("keyframes", keyframe.id)
             content.mark("ranges", keyframe.id)
-            content.mark("states", *change.links, *lost)
+            content.mark("states", *change.relinked, *lost)
         self._keep_up()
         if lost and self.map.forgotten_count == 1:
             log.warning(
@@ -165,9 +169,9 @@ class MapStore:
         writer.save(path.expanduser(), self.settings, self._content)
 
     def close(self) -> None:
-        if self._writer and self._finish.alive:
+        if self._finish.alive:
             self._finish()
-            if self._writer.error:
+            if self._writer and self._writer.error:
                 raise BovwError(f"{self._writer.error}. It lacks the latest keyframes.")
 
     def take_patches_of(self, network: Identity) -> None:

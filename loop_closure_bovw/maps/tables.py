@@ -87,7 +87,7 @@ def find(
     if (found := cursor.fetchone()) is None:
         return None
     row = dict(zip((column[0] for column in cursor.description), found, strict=True))
-    if row.pop("checksum") != checksum(row):
+    if "checksum" in row and row.pop("checksum") != checksum(row):  # format 1 has none
         raise ValueError("it does not match its checksum")
     return row
 

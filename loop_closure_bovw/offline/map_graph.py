@@ -40,8 +40,8 @@ class MapGraph:
     @classmethod
     def of(cls, file: MapReader) -> "MapGraph":
         keyframes = [
-            replace(k, features=k.features.described(k.features.descriptors[:0].copy()), words=None)
-            for k, _ in file.keyframes()
+            replace(k, features=k.features.described(k.features.descriptors[:0].copy()))
+            for k, *_ in file.keyframes()
         ]
         robots = {n: o.robot for n, o in file.records.origins.items() if o.robot}
         robots |= {k.frame.session: k.frame.robot for k in keyframes if k.frame.robot}

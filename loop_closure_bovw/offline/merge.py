@@ -37,8 +37,8 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[list[Loop], list[tuple[Path
     for path in paths:
         first = len(sessions)
         with read_map(path) as file:
-            loops, own, old_numbers = _adopt(detector, file, first)
             recorded = {number // IDS_PER_SESSION for number in file.records.vertices}
+            loops, own, old_numbers = _adopt(detector, file, first, recorded)
             origins = file.records.origins
         for new, old in enumerate(old_numbers, first):
             if old in origins:  # or its robot would send it to the server again
@@ -70,7 +70,7 @@ def _detector_for(paths: Sequence[Path]) -> LoopDetector:
     """With room for all these maps, whose features must be alike."""
     total, settings, notes = 0, None, dict[str, str]()
     for path in paths:
-        with read_map(path) as file:
+        with read_map(path, whole=False) as file:
             settings = settings or file.settings
             file.settings.require(settings, path)
             total += file.keyframe_count
@@ -82,26 +82,38 @@ def _detector_for(paths: Sequence[Path]) -> LoopDetector:
     config = Config().updated(settings.values)
     # With room for what a writer may add to an input meanwhile.
     needed = keyframe_bytes(config) * total / 1e6 + config.memory_limit_megabytes
-    detector = LoopDetector(config.updated({"memory_limit_megabytes": needed}))
-    detector.store.settings = settings
+    values = {"memory_limit_megabytes": needed, "vocabulary_file": str(paths[0])}
+    detector = LoopDetector(config.updated(values))
     detector.store.record(notes=notes)
     return detector
 
 
 def _adopt(
-    detector: LoopDetector, file: MapReader, first: int
+    detector: LoopDetector, file: MapReader, first: int, recorded: set[int]
 ) -> tuple[list[Loop], Graph, list[int]]:
-    """Returns the loops found, the map's graph, and the old numbers of sessions `first` onwards."""
+    """Returns the loops found, the map's graph, and the old numbers of sessions `first` onwards.
+
+    The first map has no other to meet, so it is searched only for loops that its graph lacks.
+    """
     loops, keyframes, old_numbers = [], [], []
     new_numbers: dict[int, int] = {}  # the sessions of a fleet interleave
-    for keyframe, _ in progress(file.keyframes(), file.keyframe_count, file.path.name, "keyframe"):
+    new_ids: dict[int, int] = {}
+    stored = progress(file.keyframes(), file.keyframe_count, file.path.name, "keyframe")
+    for keyframe, links, _ in stored:
         frame = keyframe.frame
         if frame.session not in new_numbers:
             new_numbers[frame.session] = detector.store.begin_session()
             old_numbers.append(frame.session)
-        outcome = detector.adopt(keyframe, new_numbers[frame.session])
-        keyframes.append(replace(detector.store.map.keyframes[outcome.frame.id], frame=frame))
-        loops += [outcome.loop] if outcome.loop else []
+        new_ids[frame.id] = (
+            new_numbers[frame.session] * IDS_PER_SESSION + frame.id % IDS_PER_SESSION
+        )
+        if first or (keyframe.odom_T_body is not None and frame.session not in recorded):
+            loops += filter(None, [detector.adopt(keyframe, new_numbers[frame.session]).loop])
+        else:
+            earlier = {new_ids[n]: part for n, part in links.items() if n in new_ids}
+            renumbered = replace(keyframe, frame=replace(frame, id=new_ids[frame.id]))
+            detector.store.add(renumbered, earlier, None)
+        keyframes.append(replace(detector.store.map.keyframes[new_ids[frame.id]], frame=frame))
     graph = stored_graph(file.records, keyframes)
     for number in np.setdiff1d(graph.sessions, old_numbers).tolist():  # which only revisited
         detector.store.begin_session()

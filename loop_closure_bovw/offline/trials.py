@@ -55,11 +55,20 @@ class TrialDetector(LoopDetector):
         self.tries: Callable[[Frame], bool] = lambda _: True
         # Told of each frame and its candidates' ids, while the map is as that frame found it.
         self.on_recognised: Callable[[Lookup, State, list[int]], None] = lambda *_: None
+        self.insists: Callable[[Frame], bool] = lambda _: False  # on searching a frame
+        self.insisted: list[Frame] = []  # which would have been skipped
         self._strict = stricter(vars(config))
 
     def process(self, *arguments: Any, **named: Any) -> Any:
         self.rescue = None
         return super().process(*arguments, **named)
+
+    def _skips(self, frame: Frame, state: State, time_ns: int) -> bool:
+        skips = super()._skips(frame, state, time_ns)
+        if skips and self.insists(frame):
+            self.insisted.append(frame)
+            return False
+        return skips
 
     def _recognise(self, query: Keyframe, *given: Any) -> tuple[Lookup, Decision, State]:
         lookup, decision, state = super()._recognise(query, *given)

@@ -25,6 +25,7 @@ def retrieve(lookup: Lookup, state: State) -> list[int]:
         key=lambda n: fused_distance(1 - colours.of(n), 1 - scores.of(n), weight),
     )
     near = sorted(track.revisit.near.keys() - barred, key=lambda n: (-scores.of(n), n))
-    ahead = [*near[:1], *track.revisit.expected(), *near[1:2]]
+    expected = track.revisit.expected()
+    ahead = [*near[:1], *expected[:1], *near[1:2], *expected[1:]]
     chosen = ahead[:1] + older + rivals[:1] + ahead[1:] + by_colour[:1] + rivals[1:2]
     return [n for n in dict.fromkeys(chosen) if n not in barred and n in known.keyframes]

@@ -82,8 +82,9 @@ def _nothing_found(query: Keyframe, keyframes: int, recent: int, config: Config)
         return Refusal.by(config, "min_inliers", what, corners, "features")
     if recent < keyframes:
         return Refusal("retrieval", "No earlier keyframe resembles this frame.", 0, "scoring")
+    if not keyframes:
+        return Refusal("recent", "The map has no keyframes yet.")
     what = "The camera has returned to none of the {} keyframes, or they are younger than {} s."
-    what = what if keyframes else "The map has no keyframes yet."
     return Refusal.by(config, "min_loop_age_seconds", what, keyframes)
 
 

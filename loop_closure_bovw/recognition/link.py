@@ -27,8 +27,9 @@ def link_across_jump(lookup: Lookup, state: State) -> Loop | None:
         return None
     if match.image_pose[0] != query.image_pose[0]:  # tracking was lost in between
         return None
+    match = lookup.keyframe(match.id)
     cameras, track = (query.calibration, match.calibration), state.track(query.frame.camera)
-    evidence, _ = fit_views(query.features, lookup.features(match.id), cameras, config)
+    evidence, _ = fit_views(query.features, match.features, cameras, config)
     if evidence.inliers < config.min_inliers:
         return None
     pose = relative_pose(query, match, evidence, track.agreement, track.passed, config)

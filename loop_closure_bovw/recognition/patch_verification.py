@@ -91,7 +91,7 @@ def verify_patches(lookup: Lookup, state: State, weights: Terms) -> tuple[list[V
 
     checked, alone = [], {}
     for number in list(chosen)[: lookup.config.max_candidates]:
-        keyframe, rival = known.keyframes[number], _rival(number, support, known)
+        keyframe, rival = lookup.keyframe(number), _rival(number, support, known)
         sizes = query.features.image_size, keyframe.features.image_size
         views = query.patches, shown[number]
         evidence = fit_patches(views, sizes, matches[number], max(rival, revisit.level))
@@ -133,7 +133,7 @@ def _rival(number: int, support: Mapping[int, float], known: Map) -> float:
 
 def _corners(lookup: Lookup, keyframe: Keyframe, patches: PatchEvidence) -> Evidence | None:
     """Patches are too coarse for a pose. Corners give one if enough lie where the patches say."""
-    query, features = lookup.query, lookup.features(keyframe.id)
+    query, features = lookup.query, keyframe.features
     cameras = query.calibration, keyframe.calibration
     if None in cameras or keyframe.patches is None:
         return None

@@ -14,7 +14,6 @@ from .confidence import Terms, Weights, against_each, log_odds
 HOPS = 6  # links from the last loop within which the next is expected
 PATIENCE = 16  # new views without a loop after which a revisit is over
 ADAPTATION = 0.5  # of the usual log-odds, per new view
-ESTABLISHED = 20  # times convinced, after which a revisit gains no more trust
 ENOUGH = 2.0  # log-odds; more than this makes up for nothing else
 # By how much a loop may contradict the last one and the camera's motion since: in image lengths
 # and in zoom.
@@ -73,13 +72,14 @@ class Revisit(NamedTuple):
             **odds,
             "inliers": math.log(evidence.inliers),
             "area": evidence.area,
+            "agreement": evidence.agreement,
+            "coherence": evidence.coherence,
             # Weak matches are to be expected at night, but not after strong ones.
             "fall": max(self.usual - log_odds(evidence, weights), 0),
             # A camera that leaves the old way goes on matching its last keyframe from ever further.
             "lingering": max(self.view - self.reached.get(match.id, self.view) - 2, 0),
             "dead end": len(self.ahead) <= 1 and odds["chance"] < 0,
             "lost": min(max(self.lost - 1, 0), HOPS),  # the first may be the last loop itself
-            "established": math.log(1 + min(self.convinced, ESTABLISHED)),
             "leap": max(self.near[match.id] - 2 - self.lost // 2, 0),
             "contradiction": abs(zoom or 0),
             "untracked": zoom is None,

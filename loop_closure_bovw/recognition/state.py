@@ -9,6 +9,7 @@ from ..maps.keyframe import Keyframe
 from ..maps.map import Map
 from ..maps.selection import Lookup
 from ..network.patches import Background
+from .pace import HINT, Pace
 from .patch_revisit import PatchRevisit
 from .recent import RecentPast
 from .revisit import Revisit
@@ -31,6 +32,7 @@ class Track(NamedTuple):
     background: Background = Background()
     patch_revisit: PatchRevisit = PatchRevisit()
     patches_ns: int | None = None  # when the network last looked
+    pace: Pace = Pace()
 
 
 class State(NamedTuple):
@@ -81,6 +83,17 @@ class State(NamedTuple):
         )
         state = self._replace(published_ns=query.time_ns) if published else self
         return state.with_track(query.frame.camera, track)
+
+    def paced(self, lookup: Lookup, decision: "Decision") -> "State":
+        """After all else that follows from a searched image."""
+        camera = lookup.query.frame.camera
+        track, hinted = self.track(camera), any(c.confidence >= HINT for c in decision.candidates)
+        alert = hinted or bool(track.revisit.near) or track.patch_revisit.under_way
+        return self.with_track(camera, track._replace(pace=track.pace.after(lookup, alert)))
+
+    def skipping(self, camera: str) -> "State":
+        track = self.track(camera)
+        return self.with_track(camera, track._replace(pace=track.pace.skipping()))
 
     def storing(self, keyframe: Keyframe, agreement: Any) -> "State":
         """After a query has become a keyframe."""

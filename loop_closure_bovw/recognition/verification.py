@@ -32,10 +32,10 @@ def verify(proposals: list[int], lookup: Lookup, state: State, weights: Weights)
     checked: list[Verified] = []
     settled: list[Visit] = []
     for number in proposals:
-        keyframe, visit = known.keyframes[number], known.visit(number)
+        visit = known.visit(number)
         if any(visit.age > other.age or visit.near(other) for other in settled):
             continue
-        evidence = _check(keyframe, lookup, track)
+        evidence = _check(keyframe := lookup.keyframe(number), lookup, track)
         odds = log_odds(evidence, weights) if evidence.area and not evidence.mirrored else -math.inf
         checked.append(Verified(keyframe, visit, lookup.scores.of(number), evidence, odds))
         if odds >= SETTLED and not _ruled_out(number, lookup):
@@ -46,7 +46,7 @@ def verify(proposals: list[int], lookup: Lookup, state: State, weights: Weights)
 
 
 def _check(keyframe: Keyframe, lookup: Lookup, track: Track) -> Evidence:
-    known, query, features = lookup.map, lookup.query, lookup.features(keyframe.id)
+    known, query, features = lookup.map, lookup.query, keyframe.features
     if keyframe.id not in track.revisit.near:  # most other candidates are wrong
         matches, enough = prefilter(query.features, features, lookup.matcher)
         if not enough:

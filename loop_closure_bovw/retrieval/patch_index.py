@@ -1,7 +1,6 @@
 """The retriever that goes by the network's patches, as words of a vocabulary of their own."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -29,9 +28,8 @@ class PatchIndex:
 
     def add(self, keyframe: Keyframe) -> None:
         if keyframe.patches:
-            as_words = self._as_words(keyframe, keyframe.patches)
-            self._words.add(as_words)
-            self._words.grow(as_words)
+            self._words.add(keyframe)
+            self._words.grow()
 
     def remove(self, keyframe: Keyframe) -> None:
         if keyframe.patches:
@@ -40,7 +38,7 @@ class PatchIndex:
     def search(self, query: Keyframe, barred: Collection[int] = ()) -> Scores:
         if not query.patches:
             return Scores(np.empty(0, np.int64), np.empty(0))
-        return self._words.search(self._as_words(query, query.patches), barred)
+        return self._words.search(query, barred)
 
     def of(self, keyframe: Keyframe) -> Patches | None:
         """The patches of a keyframe in the map, with their descriptors."""
@@ -49,16 +47,13 @@ class PatchIndex:
         return keyframe.patches.described(self._words.descriptors(keyframe.id))
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._slots * MAX_PATCHES // POSTINGS_PER_SPLIT, binary=True)
-
-    @cached_property
     def _words(self) -> WordIndex:
-        room = self._vocabulary, self._slots, MAX_PATCHES
-        return WordIndex(InvertedFile(*room, "weighted", WORD_SIZE, VOTE_SIGMA), self._slots)
+        tree = Vocabulary(self._slots * MAX_PATCHES // POSTINGS_PER_SPLIT, binary=True)
+        index = InvertedFile(tree, self._slots, MAX_PATCHES, "weighted", WORD_SIZE, VOTE_SIGMA)
+        return _PatchWords(index, self._slots)
 
-    def _as_words(self, keyframe: Keyframe, patches: Patches) -> Keyframe:
-        """The keyframe as WordIndex takes it, with its patches in the place of its corners."""
-        features = keyframe.features.described(patches.descriptors)
-        words = self._vocabulary.words(patches.descriptors)
-        return replace(keyframe, features=features, words=words)
+
+class _PatchWords(WordIndex):
+    def chosen(self, keyframe: Keyframe, to_store: bool) -> np.ndarray:
+        assert keyframe.patches
+        return keyframe.patches.descriptors

@@ -10,6 +10,9 @@ from ..maps.keyframe import Keyframe
 from .inverted_file import InvertedFile
 
 SHORTLIST = 16
+# Descriptors of a keyframe. All of a query's are looked up, since a corner that is among the best in
+# one view is often a lesser one in the next.
+INDEXED = 400
 
 
 class Scores:
@@ -41,28 +44,36 @@ class Retriever(Protocol):
 
 
 class WordIndex:
-    """Keyframes by the words of their descriptors. It is the only home of those descriptors."""
+    """Keyframes by the words of the best of their corners' descriptors."""
 
     def __init__(self, index: InvertedFile, slots: int) -> None:
         self._index, self._ids = index, np.zeros(slots, np.int64)  # by slot
         self._slots: dict[int, int] = {}
         self._free: list[int] = []
+        self._added = np.empty(0, np.uint32)  # the words of the latest keyframe
+
+    def chosen(self, keyframe: Keyframe, to_store: bool) -> np.ndarray:
+        """The descriptors that stand for a keyframe."""
+        return keyframe.features.best(INDEXED) if to_store else keyframe.features.descriptors
 
     def add(self, keyframe: Keyframe) -> None:
         slot = self._free.pop() if self._free else len(self._slots)
-        self._index.add(slot, keyframe.features.descriptors, np.asarray(keyframe.words))
+        descriptors = self.chosen(keyframe, to_store=True)
+        self._added = self._index.vocabulary.words(descriptors)
+        self._index.add(slot, descriptors, self._added)
         self._ids[slot], self._slots[keyframe.id] = keyframe.id, slot
 
-    def grow(self, keyframe: Keyframe) -> None:
-        """Split the words that this new keyframe has filled."""
-        self._index.split_full(np.asarray(keyframe.words))
+    def grow(self) -> None:
+        """Split the words that the latest keyframe has filled."""
+        self._index.split_full(self._added)
 
     def remove(self, keyframe: Keyframe) -> None:
         self._free.append(self._slots.pop(keyframe.id))
         self._index.remove(self._free[-1])
 
     def search(self, query: Keyframe, barred: Collection[int] = ()) -> Scores:
-        slots, values = self._index.query(query.features.descriptors, np.asarray(query.words))
+        descriptors = self.chosen(query, to_store=False)
+        slots, values = self._index.query(descriptors, self._index.vocabulary.words(descriptors))
         scores = Scores(self._ids[slots], values)
         return scores.without(barred) if barred else scores
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..kernels.compiling import kernel
+from ..kernels.compiling import kernel, prefetch
 from .kmeans import cluster_centres, nearest_centre
 
 BRANCHES = 16
+_AHEAD = 6  # rows whose centres are being loaded while one is compared
 
 
 def descriptor_type(binary: bool) -> tuple[int, type]:
@@ -79,7 +80,11 @@ def _descend(
     while deeper:
         deeper = False
         for row in range(len(nodes)):
+            coming = np.int64(first_child[nodes[min(row + _AHEAD, len(nodes) - 1)]])
+            for child in range(0, BRANCHES + 1 if coming else 0, 2):
+                prefetch(centres, coming + child)
             first = np.int64(first_child[nodes[row]])
             if first:
                 nodes[row] = first + nearest_centre(descriptors, row, centres, first, BRANCHES, l1)
+                prefetch(first_child, nodes[row])
                 deeper = True

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from map_support import all_rows, info, mapped, names
+from map_support import all_rows, info, mapped, names, room_for
 from support import LAP, ROOT, bovw, check_lap, lap_images, pairs_of, picture, run
 
 from loop_closure_bovw import BovwError, Config, LoopDetector
@@ -164,9 +164,10 @@ def test_a_map_opens_from_a_read_only_folder(path, in_use):
 
 @pytest.mark.parametrize("with_file", [False, True])
 def test_detection_goes_on_while_another_thread_saves_a_copy(tmp_path, monkeypatch, with_file):
-    settings = {"memory_limit_megabytes": 1, "max_keyframe_overlap": 0.8}
-    detector = opened(tmp_path / "a.map" if with_file else "", **settings)
-    run(lap_images()[:20], detector=detector)
+    settings = {"max_keyframe_overlap": 0.8}
+    path = tmp_path / "a.map" if with_file else ""
+    detector = opened(path, **settings, **room_for(42, path))
+    run([*map(picture, range(15)), *lap_images()[:20]], detector=detector)
     halted, go, write = threading.Event(), threading.Event(), tables.write
 
     def slow_disk(connection, schema, changes):
@@ -180,14 +181,17 @@ def test_detection_goes_on_while_another_thread_saves_a_copy(tmp_path, monkeypat
     with detector, ThreadPoolExecutor(1, "copy") as pool:
         copying = pool.submit(detector.save_copy, tmp_path / "copy.map")
         assert halted.wait(60)
-        run(lap_images()[20:35], detector=detector, start=20)
+        run(lap_images()[20:35], detector=detector, start=35)
         assert detector.map_status.forgotten > 5
         go.set()
         copying.result()
         detector.new_session()
         expected = run(lap_images()[LAP:], detector=detector)
     assert len(pairs_of(expected)) > 5
-    assert mapped(tmp_path / "copy.map", lap_images()[LAP:], **settings) == expected
+    assert (
+        mapped(tmp_path / "copy.map", lap_images()[LAP:], **settings, **room_for(42, "a"))
+        == expected
+    )
 
 
 def test_a_copy_with_pages_of_two_moments_is_refused_or_is_one_of_them(path):

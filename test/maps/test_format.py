@@ -60,8 +60,7 @@ def test_interleaved_robots_come_back_in_their_order_with_all_they_stored(tmp_pa
         first, *_, last = detector.store.map.keyframes.values()
         assert last.stretch == 1 and last.turned > 0
         again = detector.store.map.described(last.id)
-        words = detector.store.map.vocabulary.words(again.features.descriptors)
-        again = replace(again, frame=replace(last.frame, id=9), words=words)
+        again = replace(again, frame=replace(last.frame, id=9))
         detector.store.add(again, {}, replace(first, range_fault="no depth"))
         detector.store.record(notes={"model": "small", "gone": "soon"})
         detector.store.record(notes={"gone": None})

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from map_support import all_rows, info, mapped
+from map_support import all_rows, info, mapped, room_for
 from support import LAP, bovw, check_lap, lap_images, pairs_of, picture, rows, run
 
 from loop_closure_bovw import BovwError, Config, LoopDetector
@@ -24,16 +24,18 @@ def street_map(original, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings",
+    ("settings", "room"),
     [
-        {},
-        {"memory_limit_megabytes": 1, "max_keyframe_overlap": 0.8, "use_colour": True},
-        {"features": "orb"},
+        ({}, 999),
+        ({"max_keyframe_overlap": 0.8, "use_colour": True}, 42),
+        ({"features": "orb"}, 999),
     ],
     ids=["default", "forgetting", "orb"],
 )
-def test_a_reopened_map_gives_the_outcomes_of_one_that_stayed_in_memory(tmp_path, settings):
-    first, second, kept = lap_images()[:35], lap_images()[35:], LoopDetector(Config(**settings))
+def test_a_reopened_map_gives_the_outcomes_of_one_that_stayed_in_memory(tmp_path, settings, room):
+    first, second = [*map(picture, range(15)), *lap_images()[:35]], lap_images()[35:]
+    kept = LoopDetector(Config(**settings, **room_for(room, "")))
+    settings = settings | room_for(room, "a.map")
     run(first, detector=kept)
     kept.save_copy(tmp_path / "copy.map")
     kept.new_session()
@@ -48,10 +50,10 @@ def test_a_reopened_map_gives_the_outcomes_of_one_that_stayed_in_memory(tmp_path
 
 def test_past_the_memory_limit_every_place_stays_recognisable(tmp_path, caplog):
     outcomes = mapped(
-        tmp_path / "a.map", lap_images(2), memory_limit_megabytes=1, max_keyframe_overlap=0.9
+        tmp_path / "a.map", lap_images(2.5), memory_limit_megabytes=1, max_keyframe_overlap=0.9
     )
     stored, held = sum(outcome.stored for outcome in outcomes), info(tmp_path / "a.map")
-    assert held["keyframes"] == 15 < stored / 2
+    assert held["keyframes"] == 41 < stored / 2
     assert held["keyframes"] + held["forgotten_keyframes"] == stored
     assert caplog.text.count("memory_limit_megabytes 1 is reached") == 1
     check_lap(outcomes)

@@ -59,6 +59,9 @@ def explain(
     lines, pictures = [], {}
     if frames[0] != query:
         lines += [f"A loop leads back in time, so frame {query} is held against {frames[0]}.", ""]
+    for skipped in detector.insisted:
+        why = "for max_skip_seconds, but it is searched here"
+        lines += [f"A replay skips frame {skipped.position} {why}.", ""]
     scales, moment, pair = Scales(detector.weights, detector.patch_weights), watcher.moment, None
     lines += frame_lines(outcome, moment, detector.rescue, scales, config)
     if moment and isinstance(frame.image, np.ndarray):
@@ -101,6 +104,7 @@ class _Watcher:
             for _, outcome in play(detector, [recording]):
                 self.sources[outcome.frame.session] = recording
         detector.tries = lambda frame: frame.position == self._query
+        detector.insists = lambda frame: frame.position in (self._query, self._match)
         detector.on_recognised = self._look
         for frame, outcome in play(detector, [last], self._left_out):
             self.sources[outcome.frame.session], length = last, frame.position + 1

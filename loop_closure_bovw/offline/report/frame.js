@@ -2,6 +2,7 @@
 const STAGES = {
   image: "The image could not be used",
   stamp: "The frame came late",
+  skipped: "Too like the last frame to be searched",
   features: "Too few corners",
   recent: "Nothing to return to yet",
   retrieval: "No keyframe resembles it",
@@ -88,7 +89,7 @@ function placeText(run, n, frame) {
   if (after - before <= SHORT_GAP && frames.session[before] === frames.session[after])
     return `Probably a missed revisit: frames ${run.name(before)} and ${run.name(after)} close loops.`;
   if (frame.rescue) return "Probably a missed revisit.";
-  if (["image", "stamp", "features"].includes(frame.stage)) return "";
+  if (["image", "stamp", "skipped", "features"].includes(frame.stage)) return "";
   if (frame.stage === "recent") return "A new place.";
   return kinds[n] === "near" ? "A missed revisit, or a look-alike." : "A new place, or one that looks too different now.";
 }
