@@ -24,6 +24,7 @@ OFF = {
     evidence: {"CHANCE": 0, "SAME_SPOT": 0, "UPRIGHT": NEVER, "RARITY_SLACK": 0},
     coverage: {
         "IDENTICAL": 1,
+        "EVERYWHERE": 0,
         "RADIUS_GROWTH": 0,
         "MAX_RADIUS": NEVER,
         "BORDER": 0,

@@ -125,9 +125,9 @@ def test_a_reflection_closes_no_loop():
     assert played(look_alikes.mirrored(lap_images()[:30], 8)).false == []
 
 
-@pytest.mark.parametrize("kind", ["text", "dirt", "noise"])
-def test_what_comes_and_goes_on_the_lens_closes_no_loop(kind):
-    images = [picture(n)[:240, :320] // 3 + 80 for n in range(36)]
+@pytest.mark.parametrize(("kind", "dim"), [("text", 3), ("text", 6), ("dirt", 3), ("noise", 3)])
+def test_what_comes_and_goes_on_the_lens_closes_no_loop(kind, dim):
+    images = [picture(n)[:240, :320] // dim + 80 for n in range(36)]
     assert played(look_alikes.in_spells(images, 0, look_alikes.on_the_lens(kind, 20))).false == []
 
 

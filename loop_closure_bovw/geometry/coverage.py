@@ -12,8 +12,11 @@ from .image_motion import SAME_PIXEL
 from .matching import SAME_FEATURE_DISTANCE
 
 # Two views are from one spot if this part of their coarse corners match at the same pixels. Those
-# see too much of the scene for a drop, a letter or a hot pixel to make them match.
+# see too much of the scene for a drop or a hot pixel to make them match.
 IDENTICAL, COARSE_LEVEL = 0.5, 3
+# And this part of all corners, in the mean over regions. Text may hold most corners of a dim scene,
+# but not in most regions.
+EVERYWHERE = 0.8
 GUIDES = 64  # inliers from which the other corners' places are predicted
 RADIUS, RADIUS_GROWTH, MAX_RADIUS = 6.0, 0.2, 30.0  # working pixels; it grows away from an inlier
 BORDER = 10.0  # working pixels along the edges, where a corner may well not be found
@@ -67,13 +70,16 @@ def coverage(own: Placed, here: np.ndarray, other: Placed, there: np.ndarray, l1
 
 
 def from_one_spot(query: Features, other: Features, l1: bool) -> bool:
-    """Do the coarse corners match at the same pixels? Like windows in a row do so too."""
+    """Do the corners match at the same pixels all over? Like windows in a row do so too."""
     here, there = Placed.of(query), Placed.of(other)
     spots = here.points * np.array((there.width / here.width, there.height / here.height), "f4")
-    coarse = query.levels >= COARSE_LEVEL
-    radii = coarse * np.float32(SAME_PIXEL)
+    radii = np.full(len(spots), SAME_PIXEL, np.float32)
     gaps = _nearest_around(spots, radii, there.points, here.descriptors, there.descriptors, l1)
-    return bool((gaps < SAME_FEATURE_DISTANCE).sum() > IDENTICAL * coarse.sum())
+    same, coarse = gaps < SAME_FEATURE_DISTANCE, query.levels >= COARSE_LEVEL
+    if np.count_nonzero(same & coarse) <= IDENTICAL * np.count_nonzero(coarse):
+        return False
+    regions = np.unique((here.points // REGION) @ (1, 4096), return_inverse=True)[1]
+    return bool((np.bincount(regions, same) / np.bincount(regions)).mean() > EVERYWHERE)
 
 
 @kernel

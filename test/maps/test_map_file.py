@@ -50,7 +50,7 @@ def test_a_reopened_map_gives_the_outcomes_of_one_that_stayed_in_memory(tmp_path
 
 def test_past_the_memory_limit_every_place_stays_recognisable(tmp_path, caplog):
     outcomes = mapped(
-        tmp_path / "a.map", lap_images(2.5), memory_limit_megabytes=1, max_keyframe_overlap=0.9
+        tmp_path / "a.map", lap_images(3), memory_limit_megabytes=1, max_keyframe_overlap=0.9
     )
     stored, held = sum(outcome.stored for outcome in outcomes), info(tmp_path / "a.map")
     assert held["keyframes"] == 41 < stored / 2

@@ -31,7 +31,7 @@ def evidence(inliers, **changes):
     return replace(Evidence(round(inliers / 0.9), inliers, "epipolar", pairs, **usual), **changes)
 
 
-STRONG, WEAK = evidence(120), evidence(30, matches=50, coherence=0.7, area=0.35)
+STRONG, WEAK = evidence(120), evidence(30, matches=44, coherence=0.7, area=0.35)
 
 
 def keyframe(number, x=None, turn=0.0, travelled=0.0, image_pose=None):
