@@ -1,7 +1,8 @@
-"""Seeded damage to each kind of input. A target may refuse with BovwError, and do nothing else."""
+"""Damage to each kind of input. A target may refuse with BovwError, and do nothing else."""
 
 import copy
 import functools
+import io
 import json
 import re
 import shutil
@@ -21,7 +22,7 @@ from support import ROOT, SECOND, SMALL, lap_images, picture
 
 from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
 from loop_closure_bovw.config.files import load_config
-from loop_closure_bovw.features.pattern import SHIPPED
+from loop_closure_bovw.features.pattern import SHIPPED, load_pattern
 from loop_closure_bovw.fleet import entries, notices
 from loop_closure_bovw.fleet.packing import pack, unpack
 from loop_closure_bovw.fleet.shared_map import SharedMap
@@ -32,15 +33,22 @@ from loop_closure_bovw.graph.graph import Graph
 from loop_closure_bovw.inputs.calibration import read_calibration
 from loop_closure_bovw.inputs.images import decode, eight_bit
 from loop_closure_bovw.inputs.odometry import read_trajectory
-from loop_closure_bovw.maps.format import SCHEMA
+from loop_closure_bovw.inputs.tables import read_table
+from loop_closure_bovw.maps.format import SCHEMA, record_row
 from loop_closure_bovw.maps.reader import read_map
+from loop_closure_bovw.maps.records import Notice, Origin
+from loop_closure_bovw.maps.tables import TEXT_KEY
 from loop_closure_bovw.maps.writer import batches, create_map
 from loop_closure_bovw.network.patches import BITS, Background, Identity
 from loop_closure_bovw.offline.map_graph import export
 from loop_closure_bovw.offline.merge import merge
 from loop_closure_bovw.offline.truth import Limits, read_truth
+from loop_closure_bovw.patches.brown import PATCH, PatchSet, PatchWriter
+from loop_closure_bovw.patches.evaluate import evaluate
 from loop_closure_bovw.recordings.opening import open_recording
 
+CASE_BYTES = 256
+BMP_HEADER = 54  # bytes
 MAPS = ROOT / "test/maps/format_1"
 NUMBERS = (0, -1, 1, 2, 255, 0.5, 1e-30, 1e30, 1e308, 2**31, 2**32, 2**62, -(2**63))
 NUMBERS += (float("nan"), float("inf"))
@@ -63,34 +71,62 @@ TABLES = (
 )
 
 
-def pick(rng, choices):
-    return choices[rng.integers(len(choices))]
+class Dice:
+    """A target's choices, read from the bytes of a case, and 0 once those run out.
+
+    Changing one byte changes one choice, so a fuzzer can build on a case that got far.
+    """
+
+    def __init__(self, case):
+        self._case = io.BytesIO(case)
+
+    def bytes(self, count):
+        return self._case.read(count).ljust(count, b"\0")
+
+    def below(self, limit):
+        # Four spare bits keep the remainders about equally likely.
+        return int.from_bytes(self.bytes((int(limit).bit_length() + 11) // 8), "little") % limit
+
+    def fraction(self):
+        return self.below(2**20) / 2**20
+
+    def noise(self, shape):
+        return np.random.default_rng(self.below(256)).integers(256, size=shape, dtype=np.uint8)
 
 
-def broken(rng, data):
+def random_case(seed):
+    return np.random.default_rng(seed).bytes(CASE_BYTES)
+
+
+def pick(dice, choices):
+    return choices[dice.below(len(choices))]
+
+
+def broken(dice, data):
     """Bytes that are cut short, lose a part, or have a few places overwritten."""
-    data, kind = bytearray(data), rng.integers(6)
+    data, kind = bytearray(data), dice.below(6)
     if kind < 2:
-        start = rng.integers(len(data) + 1)
-        del data[start : None if kind else start + pick(rng, (1, 4, 8, 32))]
-    for _ in range(pick(rng, (1, 1, 3, 20)) * (kind >= 2 and len(data) > 4)):
+        start = dice.below(len(data) + 1)
+        del data[start : None if kind else start + pick(dice, (1, 4, 8, 32))]
+    for _ in range(pick(dice, (1, 1, 3, 20)) * (kind >= 2 and len(data) > 4)):
         # Headers and indices lie at the ends.
-        start = int(rng.beta(0.4, 0.6) * (len(data) - 4))
-        patch = pick(rng, (rng.bytes(1), rng.bytes(4), b"\xff" * 4, b"\0" * 4, b"\xff\xff\xff\x7f"))
+        start = int(np.sin(np.pi / 2 * dice.fraction() ** 1.3) ** 2 * (len(data) - 4))
+        free = dice.bytes(4)
+        patch = pick(dice, (free[:1], free, b"\xff" * 4, b"\0" * 4, b"\xff\xff\xff\x7f"))
         data[start : start + len(patch)] = patch
     return bytes(data)
 
 
-def garbled(rng, text):
+def garbled(dice, text):
     """Text in which a few numbers or words are others."""
     parts = re.split(r"([\w.-]+)", text)
-    for _ in range(pick(rng, (1, 1, 2, 5)) * (len(parts) > 1)):
-        parts[1 + 2 * rng.integers(len(parts) // 2)] = pick(rng, WORDS)
+    for _ in range(pick(dice, (1, 1, 2, 5)) * (len(parts) > 1)):
+        parts[1 + 2 * dice.below(len(parts) // 2)] = pick(dice, WORDS)
     return "".join(parts)
 
 
-def written(rng, path, text):
-    path.write_bytes(garbled(rng, text).encode() if rng.integers(4) else broken(rng, text.encode()))
+def written(dice, path, text):
+    path.write_bytes(garbled(dice, text).encode() if dice.below(4) else broken(dice, text.encode()))
     return path
 
 
@@ -101,46 +137,46 @@ def revisit(images, sensors=None, **settings):
             detector.process(image, 10 * number * SECOND, sensors)
 
 
-def raw_message(rng, _folder):
-    width, height = (pick(rng, (0, 1, 2, 63, 64, 65, 100, 770, 2**16, 2**31)) for _ in range(2))
-    step = pick(rng, (0, 2**32 - 1, *(width * n + n % 3 for n in (1, 2, 3, 4, 6, 8))))
-    size = min(max(step * height * pick(rng, (1, 1, 2)) - pick(rng, (0, 0, 1)), 0), 10**6)
-    layout = height, width, pick(rng, ENCODINGS), int(rng.integers(2)), step
-    data = rng.integers(256, size=size, dtype=np.uint8)
+def raw_message(dice, _folder):
+    width, height = (pick(dice, (0, 1, 2, 63, 64, 65, 100, 770, 2**16, 2**31)) for _ in range(2))
+    step = pick(dice, (0, 2**32 - 1, *(width * n + n % 3 for n in (1, 2, 3, 4, 6, 8))))
+    size = min(max(step * height * pick(dice, (1, 1, 2)) - pick(dice, (0, 0, 1)), 0), 10**6)
+    layout = height, width, pick(dice, ENCODINGS), dice.below(2), step
+    data = dice.noise(size)
     revisit([eight_bit(decode(bags.ROS2.types["sensor_msgs/msg/Image"](None, *layout, data)))])
 
 
-def compressed_message(rng, _folder):
+def compressed_message(dice, _folder):
     pixels = picture(0)[:70, :90]
-    suffix = pick(rng, (".jpg", ".png", ".tiff", ".bmp", ".webp", ".ppm"))
-    name = pick(rng, ("jpeg", "bayer_rggb8; png", "32FC1; compressedDepth png"))
+    suffix = pick(dice, (".jpg", ".png", ".tiff", ".bmp", ".webp", ".ppm"))
+    name = pick(dice, ("jpeg", "bayer_rggb8; png", "32FC1; compressedDepth png"))
     if suffix in (".png", ".tiff"):
-        pixels = pick(rng, (pixels, pixels[..., 0], pixels[..., 0] * np.uint16(99)))
-    message = bags.compressed(pixels, name, 0, suffix, rng.bytes(12 * ("Depth" in name)))
-    message.data = np.frombuffer(broken(rng, message.data), np.uint8)
+        pixels = pick(dice, (pixels, pixels[..., 0], pixels[..., 0] * np.uint16(99)))
+    message = bags.compressed(pixels, name, 0, suffix, dice.bytes(12 * ("Depth" in name)))
+    message.data = np.frombuffer(broken(dice, message.data), np.uint8)
     revisit([eight_bit(decode(message))])
 
 
-def frame(rng, _folder):
+def frame(dice, _folder):
     """Odd sizes, strides and textures, with odd sensors."""
-    size = [int(np.exp(rng.uniform(4.1, 7))) for _ in range(2)]
-    tile = rng.integers(256, size=(pick(rng, (1, 2, 9, 500)),) * 2, dtype=np.uint8)
+    size = [int(np.exp(4.1 + 2.9 * dice.fraction())) for _ in range(2)]
+    tile = dice.noise((pick(dice, (1, 2, 9, 500)),) * 2)
     tiled = np.tile(tile, (500 // len(tile), 500 // len(tile)))
     images = [cv2.resize(image, size) for image in (tiled, picture(0), picture(1))]
-    images = [pick(rng, (i, i[::-1], np.asfortranarray(i), i // 128 * 255)) for i in images]
+    images = [pick(dice, (i, i[::-1], np.asfortranarray(i), i // 128 * 255)) for i in images]
     values = [*SMALL.intrinsics, 0, 0, 0, 0]
-    values[rng.integers(8)] = pick(rng, NUMBERS)
-    model = pick(rng, ("plumb_bob", "equidistant"))
+    values[dice.below(8)] = pick(dice, NUMBERS)
+    model = pick(dice, ("plumb_bob", "equidistant"))
     camera = replace(SMALL, size=size, intrinsics=values[:4], model=model, distortion=values[4:])
-    depth, pose = np.full((9, 9), float(pick(rng, NUMBERS))), np.eye(4)
-    pose[rng.integers(4), rng.integers(4)] = pick(rng, NUMBERS)
+    depth, pose = np.full((9, 9), float(pick(dice, NUMBERS))), np.eye(4)
+    pose[dice.below(4), dice.below(4)] = pick(dice, NUMBERS)
     extra = (
         {"depth": depth},
         {"right": images[2], "right_calibration": camera},
         {"odom_T_body": pose},
     )
-    kind = pick(rng, ("learned", "learned", "orb"))
-    revisit(images, Sensors(camera, **pick(rng, extra)), features=kind, use_colour=True)
+    kind = pick(dice, ("learned", "learned", "orb"))
+    revisit(images, Sensors(camera, **pick(dice, extra)), features=kind, use_colour=True)
 
 
 def _use_map(path):
@@ -155,72 +191,107 @@ def _use_map(path):
     revisit(images, sensors, map_file=str(path), max_features=400, use_colour=True)
 
 
-def map_bytes(rng, folder):
-    (folder / "a.map").write_bytes(broken(rng, (MAPS / "street.map").read_bytes()))
+def map_1_bytes(dice, folder):
+    (folder / "a.map").write_bytes(broken(dice, (MAPS / "street.map").read_bytes()))
     _use_map(folder / "a.map")
 
 
-def unsound(rng, value):
-    if rng.integers(5) == 0 or not isinstance(value, bytes | str):
-        return pick(rng, (*NUMBERS, None, "a", b""))
-    return broken(rng, value) if isinstance(value, bytes) else garbled(rng, value)
+def unsound(dice, value):
+    if dice.below(5) == 0 or not isinstance(value, bytes | str):
+        return pick(dice, (*NUMBERS, None, "a", b""))
+    if isinstance(value, str):
+        return garbled(dice, value)
+    if value and len(value) % 8 == 0 and dice.below(2):
+        kind = pick(dice, (np.float64, np.float64, np.float32, np.int64))
+        numbers = np.frombuffer(value, kind).copy()
+        with np.errstate(all="ignore"):
+            numbers[dice.below(len(numbers))] = np.array(pick(dice, NUMBERS)).astype(kind)
+        return numbers.tobytes()
+    return broken(dice, value)
+
+
+def spoil(dice, rows):
+    """Make a value or two unsound in these rows."""
+    for _ in range(pick(dice, (1, 1, 1, 2))):
+        row, name = pick(dice, [(row, name) for row in rows for name in row])
+        row[name] = unsound(dice, row[name])
 
 
 @functools.cache
 def _map_with_graph(folder):
+    """Its bytes, its settings and its rows, of which every table has some."""
+    path = folder / "graph.map"
     for frames in (range(4), range(drives.LAP, drives.LAP + 4)):
-        drives.mapped(folder / "graph.map", frames, max_features=400)
-    with read_map(folder / "graph.map") as file:
-        return file.settings, all_rows(file.path)
+        drives.mapped(path, frames, max_features=400)
+    with read_map(path) as file:
+        settings, tables = file.settings, all_rows(path)
+    origin = Origin(0, "token", "a", 0, 1, "b", 1, 0, np.eye(4))
+    tables["origins"] = [record_row("origins", 0, origin)]
+    tables["notices"] = [record_row("notices", 0, Notice(0, "b", _fleet()[1]))]
+    tables["notes"].append(record_row("notes", "note", "text"))
+    _write_map(folder / "full.map", settings, tables)
+    return (folder / "full.map").read_bytes(), settings, tables
 
 
-def map_row(rng, folder):
-    """Format 2 with one unsound value under a right checksum."""
-    settings, tables = copy.deepcopy(_map_with_graph(folder.parent))
-    table = pick(rng, ("keyframes", "ranges", *["vertices", "loops", "solutions"] * 2))
-    row = pick(rng, tables[table])
-    name = pick(rng, [name for name in row if name != SCHEMA[table][0]])
-    row[name] = unsound(rng, row[name])
+def _write_map(path, settings, tables):
+    """With the checksums and seals that fit the rows."""
     content = (batch for name, rows in tables.items() for batch in batches(name, rows))
-    create_map(folder / "a.map", settings, content)
-    _use_map(folder / "a.map")
-    frames, only = range(drives.LAP, drives.LAP + 4), bool(rng.integers(2))
-    drives.mapped(folder / "a.map", frames, max_features=400, localise_only=only)
+    create_map(path, settings, content)
 
 
-def graph_file(rng, folder):
+def _use_map_with_graph(dice, path):
+    _use_map(path)
+    frames, only = range(drives.LAP, drives.LAP + 4), bool(dice.below(2))
+    drives.mapped(path, frames, max_features=400, localise_only=only)
+
+
+def map_2_bytes(dice, folder):
+    (folder / "a.map").write_bytes(broken(dice, _map_with_graph(folder.parent)[0]))
+    _use_map_with_graph(dice, folder / "a.map")
+
+
+def map_2_values(dice, folder):
+    """An unsound value, a wrong key or a missing row, under right checksums."""
+    _, settings, tables = copy.deepcopy(_map_with_graph(folder.parent))
+    table = pick(dice, (*SCHEMA, *["keyframes", "vertices", "loops", "solutions"] * 2))
+    row, key = tables[table].pop(dice.below(len(tables[table]))), SCHEMA[table][0]
+    values = {name: value for name, value in row.items() if name != key}
+    if (kind := dice.below(10)) > 1 and values:
+        spoil(dice, [values])
+    elif key != TEXT_KEY:
+        row[key] = pick(dice, [number for number in NUMBERS if isinstance(number, int)])
+    if kind:
+        tables[table].append(row | values)
+    _write_map(folder / "a.map", settings, tables)
+    _use_map_with_graph(dice, folder / "a.map")
+
+
+def graph_file(dice, folder):
     truth = drives.TRUTH[::5]
     loops = graphs.true_loops(truth, [(n, n + 10) for n in range(8)])
     write_g2o(folder / "a.g2o", Graph().extended(graphs.vertices(truth[:18]), loops))
-    solve(read_g2o(written(rng, folder / "a.g2o", (folder / "a.g2o").read_text())), final=True)
+    solve(read_g2o(written(dice, folder / "a.g2o", (folder / "a.g2o").read_text())), final=True)
 
 
-def map_cell(rng, folder):
+def map_1_values(dice, folder):
     """A sound database with one unsound value."""
     shutil.copy(MAPS / "street.map", folder / "a.map")
-    table = pick(rng, ("settings", "sessions", "splits", "states", "ranges", *["keyframes"] * 5))
+    table = pick(dice, ("settings", "sessions", "splits", "states", "ranges", *["keyframes"] * 5))
     with closing(sqlite3.connect(folder / "a.map")) as db, db, suppress(sqlite3.IntegrityError):
         rows = db.execute(f"SELECT rowid, * FROM {table}")
-        row, column = pick(rng, rows.fetchall()), rng.integers(1, len(rows.description))
-        value = unsound(rng, row[column])
+        row, column = pick(dice, rows.fetchall()), dice.below(1, len(rows.description))
+        value = unsound(dice, row[column])
         name = rows.description[column][0]
         db.execute(f"UPDATE {table} SET {name} = ? WHERE rowid = ?", (value, row[0]))
     _use_map(folder / "a.map")
 
 
-def repacked(rng, data):
-    """With damage to the bytes, to what they inflate to, or mostly to one value."""
-    if (kind := rng.integers(10)) < 2:
-        return zlib.compress(broken(rng, zlib.decompress(data))) if kind else broken(rng, data)
+def repacked(dice, data):
+    """With damage to the bytes, to what they inflate to, or mostly to values."""
+    if (kind := dice.below(10)) < 2:
+        return zlib.compress(broken(dice, zlib.decompress(data))) if kind else broken(dice, data)
     rows = unpack(data)
-    row, name = pick(rng, [(row, name) for row in rows.values() for name in row])
-    value = row[name]
-    if isinstance(value, bytes) and len(value) % 8 == 0 and rng.integers(2):
-        numbers = np.frombuffer(value).copy()
-        numbers[rng.integers(len(numbers))] = pick(rng, NUMBERS)
-        row[name] = numbers.tobytes()
-    else:
-        row[name] = unsound(rng, value)
+    spoil(dice, rows.values())
     return pack(rows)
 
 
@@ -243,15 +314,20 @@ def _fleet():
     return reports, notices.encode(second.loops[0])
 
 
-def fleet_frame(rng, folder):
+def fleet_entry(dice, _folder):
+    """The decoder alone, which gets through far more cases than `fleet_frame`."""
+    entries.decode(repacked(dice, pick(dice, _fleet()[0]).frame), Config())
+
+
+def fleet_frame(dice, folder):
     """One unsound frame among sound ones, which match it. The map must open afterwards."""
     (reports, _), refusal = _fleet(), None
-    spoilt, config = pick(rng, reports), Config(use_colour=True, memory_limit_megabytes=1)
+    spoilt, config = pick(dice, reports), Config(use_colour=True, memory_limit_megabytes=1)
     with LoopDetector(config.updated({"map_file": str(folder / "a.map")})) as detector:
         detector.store.take_patches_of(Identity("a network", "0"))
         shared = SharedMap(detector)
         for report in reports:
-            frame = repacked(rng, report.frame) if report is spoilt else report.frame
+            frame = repacked(dice, report.frame) if report is spoilt else report.frame
             try:
                 shared.take(replace(report, frame=frame), ())
             except BovwError as error:
@@ -268,16 +344,47 @@ def fleet_frame(rng, folder):
         raise refusal
 
 
-def fleet_loop(rng, _folder):
-    (loop,) = notices.decode(notices.bundle([repacked(rng, _fleet()[1])]))
-    assert np.isfinite(to_numbers(loop.pose.match_T_query)).all()
+def fleet_loop(dice, _folder):
+    notice = _fleet()[1]
+    bundled = notices.bundle([repacked(dice, notice)] if (inner := dice.below(5)) else [notice] * 2)
+    for loop in notices.decode(bundled if inner else repacked(dice, bundled)):
+        assert np.isfinite(to_numbers(loop.pose.match_T_query)).all()
 
 
-def descriptor(rng, folder):
+@functools.cache
+def _patch_set(folder):
+    """Its files by name: two views each of six points."""
+    (folder := folder / "patches").mkdir()
+    writer, ids = PatchWriter(folder), np.arange(12)
+    patches = np.array([picture(n // 2)[n : n + PATCH, :PATCH, 0] for n in ids])
+    writer.add(patches, ids // 2, np.ones((len(ids), 5)))
+    writer.finish(np.c_[ids[:-1], ids[1:]])
+    return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+
+
+def patch_set(dice, folder):
+    files = _patch_set(folder.parent)
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    path = folder / pick(dice, list(files))
+    if path.suffix == ".txt":
+        written(dice, path, path.read_text())
+    else:
+        data, end = path.read_bytes(), pick(dice, (BMP_HEADER, BMP_HEADER, 2**21))
+        path.write_bytes(broken(dice, data[:end]) + data[end:])
+    patches = PatchSet(folder)
+    assert (patches.point_ids == read_table(folder / "info.txt").numbers([0])[:, 0]).all()
+    assert len(patches.interest_points()) == len(patches)
+    list(patches.batches(np.unique(patches.pairs()[0])))
+    if dice.below(16) == 1:  # it takes as long as a hundred other cases
+        evaluate(patches, load_pattern(""))
+
+
+def descriptor(dice, folder):
     content = json.loads(SHIPPED.read_text())
-    name = pick(rng, ("boxes", "terms", "weights"))
-    part = content[name][: pick(rng, (0, 1, 1000, 1000, 1000, 1000))]
-    text = json.dumps(content | {name: "@"}).replace('"@"', garbled(rng, json.dumps(part)))
+    name = pick(dice, ("boxes", "terms", "weights"))
+    part = content[name][: pick(dice, (0, 1, 1000, 1000, 1000, 1000))]
+    text = json.dumps(content | {name: "@"}).replace('"@"', garbled(dice, json.dumps(part)))
     (folder / "a.json").write_text(text)
     revisit([picture(0)], descriptor_file=str(folder / "a.json"))
 
@@ -293,42 +400,43 @@ def _bag(folder, storage, compression):
     return "a" + "".join(file.suffixes).removeprefix(".bag_0"), file.read_bytes()
 
 
-def bag(rng, folder):
-    storage = pick(rng, ("SQLITE3", "MCAP", "ROS1"))
+def bag(dice, folder):
+    storage = pick(dice, ("SQLITE3", "MCAP", "ROS1"))
     packings = {"ROS1": ("BZ2", "LZ4"), "MCAP": ("STORAGE", "FILE"), "SQLITE3": ("MESSAGE",)}
-    name, data = _bag(folder.parent, storage, pick(rng, (None, *packings[storage])))
-    (folder / name).write_bytes(broken(rng, data))
+    name, data = _bag(folder.parent, storage, pick(dice, (None, *packings[storage])))
+    (folder / name).write_bytes(broken(dice, data))
     list(open_recording(folder / name, Config()).frames())
 
 
-def calibration(rng, folder):
-    camera = read_calibration(written(rng, folder / "a.yaml", CALIBRATION), bool(rng.integers(2)))
+def calibration(dice, folder):
+    camera = read_calibration(written(dice, folder / "a.yaml", CALIBRATION), bool(dice.below(2)))
     revisit(list(lap_images()[:2]), Sensors(camera))
 
 
-def parameters(rng, folder):
+def parameters(dice, folder):
     text = re.sub(r" *#.*\n", "", (ROOT / "config/default.yaml").read_text())
-    load_config(written(rng, folder / "a.yaml", text))
+    load_config(written(dice, folder / "a.yaml", text))
 
 
-def table(rng, folder):
-    path = written(rng, folder / "a.txt", pick(rng, TABLES))
+def table(dice, folder):
+    path = written(dice, folder / "a.txt", pick(dice, TABLES))
     with suppress(BovwError):
         read_trajectory(path)
     read_truth(path, Limits(), lambda: [n * SECOND for n in range(6)])
 
 
-TARGETS = (raw_message, compressed_message, frame, map_bytes, map_cell, descriptor, bag)
-TARGETS += (map_row, graph_file, calibration, parameters, table, fleet_frame, fleet_loop)
+TARGETS = (raw_message, compressed_message, frame, descriptor, bag, calibration, parameters, table)
+TARGETS += (map_1_bytes, map_1_values, map_2_bytes, map_2_values, graph_file, patch_set)
+TARGETS += (fleet_entry, fleet_frame, fleet_loop)
 
 
-def try_case(target, seed, scratch):
+def try_case(target, case, scratch):
     """Returns whether the input was accepted. `scratch` is a folder that cases may share."""
     folder = scratch / "case"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     try:
-        target(np.random.default_rng(seed), folder)
+        target(Dice(case), folder)
     except BovwError:
         return False
     return True
