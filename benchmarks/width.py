@@ -27,6 +27,7 @@ ENCODINGS = {"mono8": 1, "mono16": 2, "32FC1": 4, "bgr8": 3, "rgb8": 3, "rgba8":
 ENCODINGS |= {"bayer_rggb8": 1, "bayer_rggb16": 2, "nv12": 1}
 COMMANDS = (
     "replay bag --out run --odometry /odom --map street.map",
+    "replay bag --out other --set correct_drift=true",
     "replay images --out other",
     "replay video.avi --out other",
     "replay stereo --out other",
@@ -34,6 +35,10 @@ COMMANDS = (
     "evaluate run --truth run/odometry.txt",
     "optimize run",
     "map info street.map",
+    "map view street.map --out street.html",
+    "map export street.map --out exported",
+    "map edit street.map --out edited.map",
+    "explain bag 199 --out why",
     "map merge street.map street.map --out merged.map",
     "tune bag --out tuned.yaml",
     "places bag --out places",

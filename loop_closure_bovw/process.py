@@ -11,3 +11,5 @@ def prepare_process() -> None:
     # We report bad images and videos ourselves, once.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    # Once it has freed so large a block, glibc reuses the memory of images instead of mapping anew.
+    bytes(30 * 2**20)

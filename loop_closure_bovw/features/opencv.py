@@ -9,6 +9,7 @@ from .features import LEVEL_SCALE, Features
 from .pyramid import rescaled
 
 SURPLUS = 2  # corners found for each one kept
+SIFT_LEVEL = 2  # of the pyramid; SIFT itself doubles the size of what it is given
 CELL = 40  # working pixels
 
 
@@ -27,7 +28,8 @@ class OpenCvExtractor:
     def extract(
         self, pyramid: list[np.ndarray], image_size: tuple[int, int], allowed: np.ndarray | None
     ) -> Features:
-        image = pyramid[0]
+        level = 0 if self._binary else SIFT_LEVEL
+        image = pyramid[level]
         mask = None if allowed is None else cv2.resize(allowed, image.shape[::-1]) // 128
         keypoints, found = self._detector.detectAndCompute(image, mask)
         rows = np.array([(*k.pt, k.size, k.angle, k.response) for k in keypoints], np.float32)
@@ -37,7 +39,7 @@ class OpenCvExtractor:
         width = self._detector.descriptorSize()
         descriptors = (found[order] if len(rows) else np.empty((0, width))).astype(np.uint8)
         smallest = 31.0 if self._binary else 1.6
-        levels = np.log(rows[:, 2] / smallest) / math.log(LEVEL_SCALE)
+        levels = np.log(rows[:, 2] / smallest) / math.log(LEVEL_SCALE) + level
         return Features(
             points=rescaled(rows[:, :2].copy(), image, image_size),
             levels=levels.round().clip(0, 15).astype(np.uint8),
@@ -45,7 +47,7 @@ class OpenCvExtractor:
             descriptors=descriptors.view(np.uint64) if self._binary else descriptors,
             upright_count=0,
             image_size=image_size,
-            pixel_size=image_size[0] / image.shape[1],
+            pixel_size=image_size[0] / pyramid[0].shape[1],
         )
 
 

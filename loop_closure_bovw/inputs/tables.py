@@ -20,6 +20,7 @@ _QUOTED = re.compile(r'"\s*([-+]?\d[\d.]*,[\d,.]*\d([eE][-+]?\d+)?)\s*"')
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$")
 _KEPT_COMMA = "\0"
 _BLANKS = str.maketrans(",\"'" + _KEPT_COMMA, "   ,")
+MAX_WHOLE = 9e15  # float64 holds every whole number below it
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Table:
         """(rows, columns) float64, or int64 if the numbers must be whole."""
         with suppress(IndexError, ValueError):
             values = np.array([[row[c] for row in self.rows] for c in columns], np.float64).T
-            if np.isfinite(values).all() and not (whole and (values % 1).any()):
+            exact = not whole or ((np.abs(values) < MAX_WHOLE).all() and not (values % 1).any())
+            if np.isfinite(values).all() and exact:
                 return values.astype(np.int64) if whole else values
         checked = [[self._number(line, row, c, whole) for c in columns] for line, row in self]
         return np.array(checked).astype(np.int64 if whole else np.float64)
@@ -78,6 +80,8 @@ class Table:
             raise self.fault(line, f"{text!r} could be {readings}; write it without the comma")
         if not _is_number(text.replace(",", ""), whole):
             raise self.fault(line, f"{text!r} is not a {'whole ' * whole}number")
+        if whole and abs(float(text.replace(",", ""))) >= MAX_WHOLE:
+            raise self.fault(line, f"{text!r} is too large; the limit is {MAX_WHOLE:.0e}")
         return float(text.replace(",", ""))
 
 
