@@ -10,8 +10,8 @@ from ..maps.keyframe import Keyframe
 from .inverted_file import InvertedFile
 
 SHORTLIST = 16
-# Descriptors of a keyframe. All of a query's are looked up, since a corner that is among the best in
-# one view is often a lesser one in the next.
+# Descriptors of a keyframe. All of a query's are looked up, since a corner that is among the best
+# in one view is often a lesser one in the next.
 INDEXED = 400
 
 

@@ -26,7 +26,8 @@ def expected():
     detector = LoopDetector()
     run(FIRST, detector=detector)
     detector.new_session()
-    assert len(pairs := pairs_of(run(SECOND, detector=detector))) > 5
+    pairs = pairs_of(run(SECOND, detector=detector))
+    assert len(pairs) > 5
     return pairs
 
 

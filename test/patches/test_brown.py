@@ -46,6 +46,7 @@ def test_a_pair_list_may_have_seven_columns_and_any_number_of_rows(folder):
             "0 0 0 1 0 0\n300 0 0 1 0 0\n",
             "0.txt, line 2: patch 300 is out of range",
         ),
+        ("info.txt", "0 0\n1e30 0\n", "info.txt, line 2: '1e30' is too large"),
         ("m50_1_2_0.txt", "0 0 0 1\n", "0.txt, line 1: expected 5 values"),
     ],
 )
