@@ -11,27 +11,32 @@ BUILD_MESSAGES := PATH="$(CURDIR)/$(BIN):$$PATH" AMENT_PREFIX_PATH=$(CURDIR)/.ve
 # The demo in the environment $(1), with kernels of its own.
 DEMO_IN = NUMBA_CACHE_DIR=$(CURDIR)/$(1)/kernels $(1)/bin/python \
 	-c 'from loop_closure_bovw.cli import main; main()' demo --out $(1)/demo && test -f $(1)/demo/optimized.txt
+ROBOT_TESTS := test/ros test/fleet test/graph test/network
 CORE_TESTS := test/kernels test/features test/retrieval test/geometry test/inputs test/recordings \
 	test/test_detector.py test/maps/test_format.py test/graph/test_solving.py test/graph/test_g2o.py
 
-.PHONY: demo env test lint test-newest test-humble test-jazzy benchmark
+.PHONY: demo env test lint test-robots test-rest test-humble test-jazzy benchmark
 
 demo: .venv/.base
 	$(BIN)/bovw demo
 
 env: .venv/.full
 
-# The newest libraries take one core, and the distributions' versions the other.
+# Three at a time, since the tests of the node mostly wait. The kernels are compiled only once.
 test: .venv/.full
-	$(MAKE) -j2 --output-sync test-newest test-humble test-jazzy lint
+	$(BIN)/python -c 'from loop_closure_bovw import Config, warmup; warmup.warm_up(Config())'
+	$(MAKE) -j3 --output-sync test-robots test-rest test-humble test-jazzy lint
 
 lint: .venv/.full
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test-newest: .venv/.full
-	$(BIN)/pytest -q
+test-robots: .venv/.full
+	$(BIN)/pytest -q $(ROBOT_TESTS)
+
+test-rest: .venv/.full
+	$(BIN)/pytest -q $(addprefix --ignore=,$(ROBOT_TESTS))
 
 test-humble: $(HUMBLE)/.ready
 	NUMBA_CACHE_DIR=$(CURDIR)/$(HUMBLE)/kernels $(HUMBLE)/bin/python -m pytest -q \

@@ -50,7 +50,7 @@ class Site:
         self.server.send_signal(signal.SIGINT)
         assert self.server.wait() == 0, (self.folder / "server.log").read_text()
         with read_map(self.map) as file:
-            return Counter((k.frame.robot, k.frame.stamp_ns // 10**9) for k, _ in file.keyframes())
+            return Counter((k.frame.robot, k.frame.stamp_ns // 10**9) for k, *_ in file.keyframes())
 
 
 class Robot:

@@ -31,7 +31,9 @@ def main(frames: int, laps: int, out: Path) -> None:
     print(f"{len(false)} of {loops} loops score false; {detector.keyframe_count} keyframes")
     if false:
         shown = false[:: -(-len(false) // 6)]
-        cv2.imwrite(str(out), np.vstack([np.hstack([scene.render(p)[0] for p in ends]) for ends in shown]))
+        cv2.imwrite(
+            str(out), np.vstack([np.hstack([scene.render(p)[0] for p in ends]) for ends in shown])
+        )
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def key(frame):
 
 def keys_in(path):
     with read_map(path) as file:
-        return sorted(key(keyframe.frame) for keyframe, _ in file.keyframes())
+        return sorted(key(keyframe.frame) for keyframe, *_ in file.keyframes())
 
 
 class Site(ExitStack):

@@ -279,7 +279,7 @@ def map_1_values(dice, folder):
     table = pick(dice, ("settings", "sessions", "splits", "states", "ranges", *["keyframes"] * 5))
     with closing(sqlite3.connect(folder / "a.map")) as db, db, suppress(sqlite3.IntegrityError):
         rows = db.execute(f"SELECT rowid, * FROM {table}")
-        row, column = pick(dice, rows.fetchall()), dice.below(1, len(rows.description))
+        row, column = pick(dice, rows.fetchall()), 1 + dice.below(len(rows.description) - 1)
         value = unsound(dice, row[column])
         name = rows.description[column][0]
         db.execute(f"UPDATE {table} SET {name} = ? WHERE rowid = ?", (value, row[0]))

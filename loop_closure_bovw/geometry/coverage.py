@@ -16,7 +16,7 @@ from .matching import SAME_FEATURE_DISTANCE
 IDENTICAL, COARSE_LEVEL = 0.5, 3
 # And this part of all corners, in the mean over regions. Text may hold most corners of a dim scene,
 # but not in most regions.
-EVERYWHERE = 0.8
+EVERYWHERE = 0.87
 GUIDES = 64  # inliers from which the other corners' places are predicted
 RADIUS, RADIUS_GROWTH, MAX_RADIUS = 6.0, 0.2, 30.0  # working pixels; it grows away from an inlier
 BORDER = 10.0  # working pixels along the edges, where a corner may well not be found

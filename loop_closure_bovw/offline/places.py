@@ -2,6 +2,7 @@
 
 import csv
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -30,10 +31,7 @@ def places(recording: Recording, config: Config, out: Path, link: float) -> tupl
     Only keyframes that the detector linked as it ran are compared: neighbours along the way, and
     revisits.
     """
-    own: dict[str, object] = {"use_colour": True, "map_file": "", "localise_only": False}
-    if "max_skip_seconds" not in config.changed():  # nobody waits for a loop here
-        own["max_skip_seconds"] = 5.0
-    detector = LoopDetector(config.updated(own))
+    detector = LoopDetector(replace(config, use_colour=True, map_file="", localise_only=False))
     claim_folder(out, "places", ("places.csv", "places.jpg"))
     with closing(Thumbnails(out)) as thumbnails:
         for frame, outcome in play(detector, [recording]):

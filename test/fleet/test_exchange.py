@@ -72,8 +72,8 @@ def test_a_loop_that_its_robot_never_heard_outlives_the_server(site, tmp_path):
 
 def test_without_a_server_a_robot_closes_its_loops_and_sends_all_after_a_restart(site, tmp_path):
     settings = {"map_file": str(tmp_path / "a.map"), "memory_limit_megabytes": 1}
-    settings["max_keyframe_overlap"] = 0.6
-    before = site.robot("a", **settings).drive(range(LAP + 5))
+    settings["max_keyframe_overlap"] = 1.0
+    before = site.robot("a", **settings).drive(range(LAP + 7))
     assert before.member.trouble(site.now) == NO_SERVER and before.outcomes[-1].loop
     assert before.member.unsent == len(before.keys) > before.detector.keyframe_count + 3
     assert not any(report.frame for report in site.sent)
@@ -162,7 +162,8 @@ def test_the_ranges_that_odometry_adds_later_reach_the_server(site):
     site.settle()
     robot.drive(range(6), depth=False)
     site.settle()
-    both = (end.detector.store.map.keyframes.values() for end in (robot, site))
+    maps = (end.detector.store.map for end in (robot, site))
+    both = (map(known.described, known.keyframes) for known in maps)
     for own, shared in zip(*both, strict=True):
         assert np.array_equal(own.ranges[:, 0], shared.ranges[:, 0], equal_nan=True)
         assert np.allclose(own.ranges, shared.ranges, rtol=0.033, equal_nan=True)

@@ -201,7 +201,7 @@ def test_maps_of_different_networks_are_not_merged(site, tmp_path):
 
 def test_pictures_are_kept_only_on_request(site):
     with read_map(site) as file:
-        pictures = {k.frame.session: k.picture for k, _ in file.keyframes()}
+        pictures = {k.frame.session: k.picture for k, *_ in file.keyframes()}
     assert pictures[1] is None and len(pictures[0]) < 8000
     assert cv2.imdecode(np.frombuffer(pictures[0], np.uint8), cv2.IMREAD_COLOR).shape == (
         120,

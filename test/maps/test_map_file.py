@@ -49,14 +49,13 @@ def test_a_reopened_map_gives_the_outcomes_of_one_that_stayed_in_memory(tmp_path
 
 
 def test_past_the_memory_limit_every_place_stays_recognisable(tmp_path, caplog):
-    outcomes = mapped(
-        tmp_path / "a.map", lap_images(3), memory_limit_megabytes=1, max_keyframe_overlap=0.9
-    )
+    images, settings = lap_images(2, 3 * LAP), {"max_keyframe_overlap": 0.9}
+    outcomes = mapped(tmp_path / "a.map", images, memory_limit_megabytes=1, **settings)
     stored, held = sum(outcome.stored for outcome in outcomes), info(tmp_path / "a.map")
     assert held["keyframes"] == 41 < stored / 2
     assert held["keyframes"] + held["forgotten_keyframes"] == stored
     assert caplog.text.count("memory_limit_megabytes 1 is reached") == 1
-    check_lap(outcomes)
+    check_lap(outcomes, 3 * LAP)
 
 
 def test_several_readers_localise_beside_a_writer_and_change_nothing(street_map):

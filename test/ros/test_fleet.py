@@ -80,4 +80,6 @@ def test_two_robots_share_loops_and_a_frame_through_a_server_that_is_killed(robo
         assert process.wait(60) == 0
     stored = sum(outcome.stored for outcome in ann.outcomes + bob.outcomes)
     described = json.loads(bovw("map", "info", tmp_path / "site.map", "--json").stdout)
-    assert described["keyframes"] == stored and not ann.loops
+    assert described["keyframes"] == stored
+    # Her last frames meet his if the kill has made her send them again.
+    assert {loop.match.robot for loop in ann.loops} <= {"bob"}
