@@ -12,10 +12,11 @@ from ..network.patches import Background
 from .pace import HINT, Pace
 from .patch_revisit import PatchRevisit
 from .recent import RecentPast
-from .revisit import Revisit
+from .revisit import HOPS, Revisit
 
 if TYPE_CHECKING:
     from .decision import Decision
+    from .verification import Verified
 
 
 class Track(NamedTuple):
@@ -71,7 +72,8 @@ class State(NamedTuple):
         """After the decision on a query, which a keyframe covers or which may be a `new` view."""
         state, track = self, self.track(query.frame.camera)
         revisit = track.revisit
-        if (at := decision.revisited) and at.evidence.recogniser == "corners":
+        at = decision.revisited
+        if at and at.evidence.recogniser == "corners" and not _just_passed(query, at, track, known):
             revisit = revisit.following(query, at.keyframe, at.evidence, at.log_odds, known)
         published = decision.loop is not None and decision.loop.published
         track = track._replace(
@@ -100,3 +102,15 @@ class State(NamedTuple):
         camera, recent = keyframe.frame.camera, self.recent.adding(keyframe)
         track = self.track(camera)._replace(reference=keyframe.id, last_stored=keyframe.id)
         return self._replace(recent=recent).with_track(camera, track._replace(agreement=agreement))
+
+
+def _just_passed(query: Keyframe, at: "Verified", track: Track, known: Map) -> bool:
+    """Is it one of the camera's last keyframes, open only because its motion was lost since?
+
+    That starts no revisit, which would then vouch for look-alikes further on.
+    """
+    if track.last_stored is None or at.keyframe.id in track.revisit.near:
+        return False
+    now, then = query.image_pose, at.keyframe.image_pose
+    tracked = now is not None and then is not None and now[0] == then[0]
+    return not tracked and at.keyframe.id in known.along(track.last_stored, HOPS, 0)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from look_alikes import corridor, noisy, seen_from
-from support import DATA, needs_data, pairs_of, run
+from support import DATA, lap_images, needs_data, pairs_of, picture, run
 
-from loop_closure_bovw import Config
+from loop_closure_bovw import Config, LoopDetector
 from loop_closure_bovw.offline.rendering.textures import facade
 from loop_closure_bovw.recordings.opening import open_recording
 
@@ -39,3 +39,13 @@ def test_reversing_is_a_return():
 def test_a_one_way_stretch_of_kitti_closes_no_loop_whatever_its_stamps(hertz):
     frames = open_recording(DATA / "kitti00_third", Config()).frames()
     assert pairs_of(run([next(frames).image for _ in range(190)], 1 / hertz)) == []
+
+
+def test_a_place_just_passed_starts_no_revisit_once_the_motion_is_lost():
+    images = lap_images(0.3, 80)
+    detector = LoopDetector(Config(max_keyframe_overlap=0.6))
+    outcomes = run(
+        [*images[:14], picture(1), picture(2), picture(3), images[11]], detector=detector
+    )
+    assert outcomes[-1].loop and outcomes[-1].loop.match.position < 14
+    assert not detector._sessions.current("").state.track("").revisit.near
