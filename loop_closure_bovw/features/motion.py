@@ -49,18 +49,18 @@ class Motion(NamedTuple):
         return before._learning(current, energy, time_ns)
 
     def _differs(self, image: np.ndarray, energy: np.ndarray) -> bool:
-        difference = image - self.reference
-        both, change = energy + self.energy, _cell_energy(difference)
-        if _coarse_energy(difference) < NOISE_CHANGE * cv2.mean(change)[0]:
+        change, coarseness = _energies(image - self.reference)
+        if coarseness < NOISE_CHANGE:
             return False
         # Noise changes every cell, so the quieter cells tell how much of it there may be.
-        noise = np.partition(change.ravel(), change.size // 4)[change.size // 4]
-        telling = both > min(max(3 * noise, 2 * TEXTURED), MAX_NOISE)
-        votes = np.sign(change - CHANGED * both) * telling
+        cells = change.flatten()
+        cells.partition(quarter := len(cells) // 4)
+        least = min(max(3 * float(cells[quarter]), 2 * TEXTURED), MAX_NOISE)
+        votes = _votes(change, energy + self.energy, least)
         if self.fixed is not None:
             votes[self.fixed] = 0
         # Regions vote, not cells, so that a busy overlay cannot outvote a bare corridor.
-        return bool(np.sign(cv2.boxFilter(votes, -1, (5, 5), normalize=False)).sum() > 0)
+        return cv2.sumElems(np.sign(cv2.boxFilter(votes, -1, (5, 5), normalize=False)))[0] > 0
 
     def _learning(self, image: np.ndarray, energy: np.ndarray, time_ns: int) -> "Motion":
         """The scene averages to a blur as the camera moves; edges fixed to it stay sharp."""
@@ -78,12 +78,24 @@ class Motion(NamedTuple):
 
 def is_noise(image: np.ndarray) -> bool:
     """Does the sensor's noise, which is fine-grained, drown whatever this pyramid level shows?"""
-    image = image.astype(np.float32)
-    return bool(_coarse_energy(image) < NOISE_IMAGE * cv2.mean(_cell_energy(image))[0])
+    return _energies(image.astype(np.float32))[1] < NOISE_IMAGE
 
 
-def _coarse_energy(image: np.ndarray) -> float:
-    return cv2.mean(energy)[0] if (energy := _cell_energy(_quartered(image))).size else np.inf
+def _energies(image: np.ndarray) -> tuple[np.ndarray, float]:
+    """Of each cell; and the mean at a quarter of the size, over that at full size."""
+    fine, coarse = _cell_energy(image), _cell_energy(_quartered(image))
+    mean = cv2.mean(fine)[0]
+    return fine, cv2.mean(coarse)[0] / mean if mean and coarse.size else np.inf
+
+
+@kernel
+def _votes(change: np.ndarray, both: np.ndarray, least: float) -> np.ndarray:
+    """1 where a cell has changed, -1 where not, and 0 where it has too little energy to tell."""
+    votes = np.empty_like(change)
+    for y in range(len(votes)):
+        for x in range(votes.shape[1]):
+            votes[y, x] = np.sign(change[y, x] - CHANGED * both[y, x]) * (both[y, x] > least)
+    return votes
 
 
 @kernel

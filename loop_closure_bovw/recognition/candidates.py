@@ -19,11 +19,13 @@ def retrieve(lookup: Lookup, state: State) -> list[int]:
     oldest = [number for number in rivals if first and visits[number].near(first)][:1]
     older = [number for number in oldest if not visits[number].near(visits[rivals[0]])]
     # The keyframe nearest by the fused distance, among those of a like colour.
-    colours, weight = known.colours.search(lookup.query, barred), lookup.config.colour_weight
-    by_colour = sorted(
-        colours.ids.tolist() if lookup.config.use_colour else (),
-        key=lambda n: fused_distance(1 - colours.of(n), 1 - scores.of(n), weight),
-    )
+    by_colour: list[int] = []
+    if lookup.config.use_colour:
+        colours, weight = known.colours.search(lookup.query, barred), lookup.config.colour_weight
+        by_colour = sorted(
+            colours.ids.tolist(),
+            key=lambda n: fused_distance(1 - colours.of(n), 1 - scores.of(n), weight),
+        )
     near = sorted(track.revisit.near.keys() - barred, key=lambda n: (-scores.of(n), n))
     expected = track.revisit.expected()
     ahead = [*near[:1], *expected[:1], *near[1:2], *expected[1:]]

@@ -99,6 +99,8 @@ def _candidate(
     if isinstance(evidence, PatchEvidence):  # its odds include the revisit that it follows
         confidence = 0.0 if refusal else probability(odds)
         return Candidate(match.frame, similarity, evidence, confidence, refusal, evidence.points)
+    if len(evidence.pairs) == 0:
+        return Candidate(match.frame, similarity, evidence, 0.0, refusal, np.empty((0, 4), "f4"))
     ends = [k.features.points.take(evidence.pairs[:, n], 0) for n, k in enumerate((query, match))]
     if not refusal and (terms := revisit.terms(query, match, evidence, weights)):
         odds = max(odds, against_all(weighed(own, terms) for own in weights["along"].values()))

@@ -6,6 +6,7 @@ it may be anywhere.
 """
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -116,9 +117,8 @@ class RecentPast(NamedTuple):
         # No keyframe is from the future, whatever its stamp said.
         young = {number: min(time, now) for number, time in self.young.items() if time > born_by}
         live = (way.barred() for way in ways.values() if now - way.time_ns < SILENCE_NS)
-        return RecentPast(
-            ways, young, frozenset(lookup.map.keyframes.keys() & set(young).union(*live))
-        )
+        barred = frozenset(filter(lookup.map.keyframes.__contains__, chain(young, *live)))
+        return RecentPast(ways, young, barred)
 
     def image_pose(self, camera: str) -> np.ndarray | None:
         return None if self.ways[camera].stray else self.ways[camera].pose

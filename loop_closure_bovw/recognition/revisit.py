@@ -9,7 +9,7 @@ import numpy as np
 from ..geometry.evidence import Evidence
 from ..maps.keyframe import Keyframe
 from ..maps.map import Map
-from .confidence import Terms, Weights, against_each, log_odds
+from .confidence import Terms, Weights, against_all, against_each
 
 HOPS = 6  # links from the last loop within which the next is expected
 PATIENCE = 16  # new views without a loop after which a revisit is over
@@ -67,7 +67,8 @@ class Revisit(NamedTuple):
             across, down, _, zoom = (offset.shift - before.shift).tolist()
             if math.hypot(across, down) > MAX_ASIDE or abs(zoom) > MAX_AHEAD:
                 return None
-        odds = {name: min(each, ENOUGH) for name, each in against_each(evidence, weights).items()}
+        each = against_each(evidence, weights)
+        odds = {name: min(own, ENOUGH) for name, own in each.items()}
         return {
             **odds,
             "inliers": math.log(evidence.inliers),
@@ -75,7 +76,7 @@ class Revisit(NamedTuple):
             "agreement": evidence.agreement,
             "coherence": evidence.coherence,
             # Weak matches are to be expected at night, but not after strong ones.
-            "fall": max(self.usual - log_odds(evidence, weights), 0),
+            "fall": max(self.usual - against_all(each.values()), 0),
             # A camera that leaves the old way goes on matching its last keyframe from ever further.
             "lingering": max(self.view - self.reached.get(match.id, self.view) - 2, 0),
             "dead end": len(self.ahead) <= 1 and odds["chance"] < 0,
