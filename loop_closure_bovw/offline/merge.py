@@ -95,7 +95,8 @@ def _adopt(
 
     The first map has no other to meet, so it is searched only for loops that its graph lacks.
     """
-    loops, keyframes, old_numbers = [], [], []
+    loops: list[Loop] = []
+    keyframes, old_numbers = [], []
     new_numbers: dict[int, int] = {}  # the sessions of a fleet interleave
     new_ids: dict[int, int] = {}
     stored = progress(file.keyframes(), file.keyframe_count, file.path.name, "keyframe")
