@@ -2,6 +2,7 @@
 
 import itertools
 import multiprocessing
+import tempfile
 from pathlib import Path
 
 import click
@@ -15,14 +16,14 @@ from loop_closure_bovw.warmup import warm_up
 PROBES = ("lip6_outdoor", "gardens_day")
 
 
-def measure(data: Path, size: int) -> tuple[float, float]:
+def measure(data: Path, size: int, map_file: str) -> tuple[float, float]:
     """Milliseconds a frame, and megabytes, with this many keyframes."""
     warm_up(Config())
     images = common.collages(data)
     next(images)
     before = common.resident_bytes()
     limit = (size + 2000) * keyframe_bytes(Config()) / 1e6
-    detector = LoopDetector(Config(memory_limit_megabytes=limit))
+    detector = LoopDetector(Config(memory_limit_megabytes=limit, map_file=map_file))
     common.fill(detector, itertools.islice(images, size))
     held = common.resident_bytes() - before
     print(f"{size} keyframes: {held / max(size, 1) / 1e3:.1f} kB each")
@@ -55,10 +56,13 @@ def plot(path: Path, sizes: list[int], times: list[float], megabytes: list[float
 @click.argument("data", type=Path)
 @click.argument("sizes", nargs=-1, type=int)
 @click.option("--plot", "picture", type=Path, help="Where to draw the result.")
-def main(data: Path, sizes: tuple[int, ...], picture: Path | None) -> None:
+@click.option("--with-file", is_flag=True, help="Give each map a temporary file.")
+def main(data: Path, sizes: tuple[int, ...], picture: Path | None, with_file: bool) -> None:
     sizes = sizes or (1_000, 10_000, 100_000)
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        times, megabytes = zip(*(pool.apply(measure, (data, size)) for size in sizes), strict=True)
+    pool = multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1)
+    with pool, tempfile.TemporaryDirectory() as folder:
+        jobs = [(data, size, f"{folder}/{size}.map" * with_file) for size in sizes]
+        times, megabytes = zip(*(pool.apply(measure, job) for job in jobs), strict=True)
     for size, cost in zip(sizes, times, strict=True):
         print(f"{size} keyframes: {cost:.2f} ms a frame, {cost / times[0]:.2f} times the first")
     if picture:
