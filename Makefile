@@ -9,8 +9,8 @@ BUILD_MESSAGES := PATH="$(CURDIR)/$(BIN):$$PATH" AMENT_PREFIX_PATH=$(CURDIR)/.ve
 	CMAKE_PREFIX_PATH=$(CURDIR)/.venv CMAKE_ARGS=-DCMAKE_PROJECT_INCLUDE=$(CURDIR)/tools/ros_wheels.cmake \
 	$(INSTALL) -p .venv --no-build-isolation --no-deps --no-cache --reinstall
 # The demo in the environment $(1), with kernels of its own.
-DEMO_IN = NUMBA_CACHE_DIR=$(CURDIR)/$(1)/kernels $(1)/bin/python \
-	-c 'from loop_closure_bovw.cli import main; main()' demo --out $(1)/demo && test -f $(1)/demo/optimized.txt
+DEMO_IN = NUMBA_CACHE_DIR=$(CURDIR)/$(1)/kernels $(1)/bin/bovw demo --out $(1)/demo \
+	&& test -f $(1)/demo/optimized.txt
 ROBOT_TESTS := test/ros test/fleet test/graph test/network
 CORE_TESTS := test/kernels test/features test/retrieval test/geometry test/inputs test/recordings \
 	test/test_detector.py test/maps/test_format.py test/graph/test_solving.py test/graph/test_g2o.py
@@ -70,4 +70,5 @@ benchmark: .venv/.full
 	$(BIN)/uv venv --quiet --clear -p "$$(bash tools/find_python.sh $(PYTHON_$*) .venv-python-$*)" .venv-$*
 	$(INSTALL) -p .venv-$* -r $<
 	bash tools/documented_pip.sh .venv-$*
+	$(INSTALL) -p .venv-$* --no-deps -e .
 	touch $@
