@@ -28,6 +28,7 @@ import common  # noqa: F401
 # isort: split
 import atheris
 import click
+import damage
 import fuzzing
 from numba.core.dispatcher import Dispatcher
 from numba.core.typing.templates import builtin_registry
@@ -49,7 +50,7 @@ class Progress(ctypes.Structure):
     _fields_ = (
         ("cases", ctypes.c_int64),
         ("accepted", ctypes.c_int64),
-        ("case", ctypes.c_ubyte * fuzzing.CASE_BYTES),  # the latest
+        ("case", ctypes.c_ubyte * damage.CASE_BYTES),  # the latest
     )
 
 
@@ -76,7 +77,7 @@ class Search:
 
     def run(self, seconds: int, seed: int) -> None:
         for number in range(FIRST_CASES):
-            (self.corpus / f"first{number}").write_bytes(fuzzing.random_case([seed, number]))
+            (self.corpus / f"first{number}").write_bytes(damage.random_case([seed, number]))
         until = time.monotonic() + seconds
         while (left := math.ceil(until - time.monotonic())) > 0:
             process = FORKS.Process(target=self._work, args=(left, seed + self.progress.cases))
@@ -96,7 +97,7 @@ class Search:
         resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # codecs and libFuzzer talk there
         self._folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        flags = {"max_total_time": seconds, "seed": seed + 1, "max_len": fuzzing.CASE_BYTES}
+        flags = {"max_total_time": seconds, "seed": seed + 1, "max_len": damage.CASE_BYTES}
         flags |= {"len_control": 0, "reduce_inputs": 0, "artifact_prefix": f"{self._folder}/"}
         flags |= {"timeout": 0, "rss_limit_mb": 0}  # the caps are ours
         arguments = [f"-{name}={value}" for name, value in flags.items()]
@@ -104,7 +105,7 @@ class Search:
         atheris.Fuzz()
 
     def _try(self, case: bytes) -> None:
-        self.progress.case[:] = case.ljust(fuzzing.CASE_BYTES, b"\0")
+        self.progress.case[:] = case.ljust(damage.CASE_BYTES, b"\0")
         self.progress.cases += 1
         signal.signal(signal.SIGALRM, signal.SIG_DFL)  # ends a kernel too, as no handler would
         signal.alarm(CASE_SECONDS)

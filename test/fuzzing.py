@@ -2,12 +2,10 @@
 
 import copy
 import functools
-import io
 import json
 import re
 import shutil
 import sqlite3
-import zlib
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -17,6 +15,7 @@ import drives
 import fleets
 import graphs
 import numpy as np
+from damage import NUMBERS, Dice, broken, garbled, pick, repacked, spoil, unsound, written
 from map_support import all_rows
 from support import ROOT, SECOND, SMALL, lap_images, picture
 
@@ -24,7 +23,6 @@ from loop_closure_bovw import BovwError, Config, LoopDetector, Sensors
 from loop_closure_bovw.config.files import load_config
 from loop_closure_bovw.features.pattern import SHIPPED, load_pattern
 from loop_closure_bovw.fleet import entries, notices
-from loop_closure_bovw.fleet.packing import pack, unpack
 from loop_closure_bovw.fleet.shared_map import SharedMap
 from loop_closure_bovw.geometry.pose import to_numbers
 from loop_closure_bovw.graph.consensus import solve
@@ -47,12 +45,8 @@ from loop_closure_bovw.patches.brown import PATCH, PatchSet, PatchWriter
 from loop_closure_bovw.patches.evaluate import evaluate
 from loop_closure_bovw.recordings.opening import open_recording
 
-CASE_BYTES = 256
 BMP_HEADER = 54  # bytes
 MAPS = ROOT / "test/maps/format_1"
-NUMBERS = (0, -1, 1, 2, 255, 0.5, 1e-30, 1e30, 1e308, 2**31, 2**32, 2**62, -(2**63))
-NUMBERS += (float("nan"), float("inf"))
-WORDS = (*map(str, NUMBERS), "", "null", "true", "[]", "{}", '"a"', "[[1]]", "1" + "0" * 400)
 ENCODINGS = "mono8 mono16 32FC1 bgr8 rgba16 yuyv nv12 bayer_rggb8 bayer_gbrg16 8UC4".split()  # noqa: SIM905
 CALIBRATION = """image_width: 320
 image_height: 240
@@ -69,65 +63,6 @@ TABLES = (
     "query,first,last,required\n4,0,1,1\n5,0,2,0\n",
     "0 4\n1 5\n",
 )
-
-
-class Dice:
-    """A target's choices, read from the bytes of a case, and 0 once those run out.
-
-    Changing one byte changes one choice, so a fuzzer can build on a case that got far.
-    """
-
-    def __init__(self, case):
-        self._case = io.BytesIO(case)
-
-    def bytes(self, count):
-        return self._case.read(count).ljust(count, b"\0")
-
-    def below(self, limit):
-        # Four spare bits keep the remainders about equally likely.
-        return int.from_bytes(self.bytes((int(limit).bit_length() + 11) // 8), "little") % limit
-
-    def fraction(self):
-        return self.below(2**20) / 2**20
-
-    def noise(self, shape):
-        return np.random.default_rng(self.below(256)).integers(256, size=shape, dtype=np.uint8)
-
-
-def random_case(seed):
-    return np.random.default_rng(seed).bytes(CASE_BYTES)
-
-
-def pick(dice, choices):
-    return choices[dice.below(len(choices))]
-
-
-def broken(dice, data):
-    """Bytes that are cut short, lose a part, or have a few places overwritten."""
-    data, kind = bytearray(data), dice.below(6)
-    if kind < 2:
-        start = dice.below(len(data) + 1)
-        del data[start : None if kind else start + pick(dice, (1, 4, 8, 32))]
-    for _ in range(pick(dice, (1, 1, 3, 20)) * (kind >= 2 and len(data) > 4)):
-        # Headers and indices lie at the ends.
-        start = int(np.sin(np.pi / 2 * dice.fraction() ** 1.3) ** 2 * (len(data) - 4))
-        free = dice.bytes(4)
-        patch = pick(dice, (free[:1], free, b"\xff" * 4, b"\0" * 4, b"\xff\xff\xff\x7f"))
-        data[start : start + len(patch)] = patch
-    return bytes(data)
-
-
-def garbled(dice, text):
-    """Text in which a few numbers or words are others."""
-    parts = re.split(r"([\w.-]+)", text)
-    for _ in range(pick(dice, (1, 1, 2, 5)) * (len(parts) > 1)):
-        parts[1 + 2 * dice.below(len(parts) // 2)] = pick(dice, WORDS)
-    return "".join(parts)
-
-
-def written(dice, path, text):
-    path.write_bytes(garbled(dice, text).encode() if dice.below(4) else broken(dice, text.encode()))
-    return path
 
 
 def revisit(images, sensors=None, **settings):
@@ -194,27 +129,6 @@ def _use_map(path):
 def map_1_bytes(dice, folder):
     (folder / "a.map").write_bytes(broken(dice, (MAPS / "street.map").read_bytes()))
     _use_map(folder / "a.map")
-
-
-def unsound(dice, value):
-    if dice.below(5) == 0 or not isinstance(value, bytes | str):
-        return pick(dice, (*NUMBERS, None, "a", b""))
-    if isinstance(value, str):
-        return garbled(dice, value)
-    if value and len(value) % 8 == 0 and dice.below(2):
-        kind = pick(dice, (np.float64, np.float64, np.float32, np.int64))
-        numbers = np.frombuffer(value, kind).copy()
-        with np.errstate(all="ignore"):
-            numbers[dice.below(len(numbers))] = np.array(pick(dice, NUMBERS)).astype(kind)
-        return numbers.tobytes()
-    return broken(dice, value)
-
-
-def spoil(dice, rows):
-    """Make a value or two unsound in these rows."""
-    for _ in range(pick(dice, (1, 1, 1, 2))):
-        row, name = pick(dice, [(row, name) for row in rows for name in row])
-        row[name] = unsound(dice, row[name])
 
 
 @functools.cache
@@ -284,15 +198,6 @@ def map_1_values(dice, folder):
         name = rows.description[column][0]
         db.execute(f"UPDATE {table} SET {name} = ? WHERE rowid = ?", (value, row[0]))
     _use_map(folder / "a.map")
-
-
-def repacked(dice, data):
-    """With damage to the bytes, to what they inflate to, or mostly to values."""
-    if (kind := dice.below(10)) < 2:
-        return zlib.compress(broken(dice, zlib.decompress(data))) if kind else broken(dice, data)
-    rows = unpack(data)
-    spoil(dice, rows.values())
-    return pack(rows)
 
 
 @functools.cache

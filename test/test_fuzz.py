@@ -1,5 +1,6 @@
 """A few cases of what benchmarks/fuzz.py runs by the thousand."""
 
+import damage
 import fuzzing
 import pytest
 
@@ -9,5 +10,5 @@ CASES = {"map_1_bytes": 6, "map_1_values": 8, "map_2_bytes": 8, "frame": 16, "fl
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("target", fuzzing.TARGETS, ids=lambda target: target.__name__)
 def test_damaged_input_is_refused_or_harmless(target, tmp_path):
-    cases = map(fuzzing.random_case, range(CASES.get(target.__name__, 50)))
+    cases = map(damage.random_case, range(CASES.get(target.__name__, 50)))
     assert {fuzzing.try_case(target, case, tmp_path) for case in cases} == {True, False}

@@ -17,6 +17,7 @@ const CAUSES = {
   "retrieval scoring": STAGES.retrieval,
   "matching match_ratio": "Matches only by chance",
   "geometry ": "A reflection",
+  "recent ": "The map is empty",
 };
 const KINDS = { refused: "no loop", near: "near miss", unscored: "loop left out of the score", loop: "loop", false: "false loop" };
 const SHORT_GAP = 16; // frames between two loops, within which the camera is hardly anywhere new
