@@ -1,11 +1,8 @@
 """FPR95 of our descriptor, ORB and SIFT on the same pairs."""
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
 from pathlib import Path
 
 import cv2
@@ -57,15 +54,14 @@ def evaluate(
     sample = np.concatenate(list(patches.batches(ids)))
     sheets = np.array_split(sample, len(sample) // len(CENTRES) + 1)
     ids, all_pairs = np.unique(pairs[many], return_inverse=True)
-    whole, results = list(patches.batches(ids)), {}
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for name, describe in describers.items():
-            tried = (pool.map(describe, sheets, repeat(coverage)) for coverage in COVERAGES)
-            trials = [_distances(descriptors, sample_pairs) for descriptors in tried]
-            coverage = COVERAGES[np.argmin([fpr95(trial, matching[few]) for trial in trials])]
-            distances = _distances(pool.map(describe, whole, repeat(coverage)), all_pairs)
-            error = fpr95(distances, matching[many])
-            results[name] = Result(error, coverage, distances, matching[many])
+    results = {}
+    for name, describe in describers.items():
+        trials = [_distances([describe(s, c) for s in sheets], sample_pairs) for c in COVERAGES]
+        coverage = COVERAGES[np.argmin([fpr95(trial, matching[few]) for trial in trials])]
+        distances = _distances([describe(s, coverage) for s in patches.batches(ids)], all_pairs)
+        results[name] = Result(
+            fpr95(distances, matching[many]), coverage, distances, matching[many]
+        )
     return results
 
 
@@ -94,8 +90,8 @@ def _thinned(matching: np.ndarray, most: int) -> np.ndarray:
     )
 
 
-def _distances(parts: Iterable[np.ndarray], pairs: np.ndarray) -> np.ndarray:
-    a, b = np.concatenate(list(parts))[pairs.reshape(-1, 2).T]
+def _distances(parts: list[np.ndarray], pairs: np.ndarray) -> np.ndarray:
+    a, b = np.concatenate(parts)[pairs.reshape(-1, 2).T]
     if a.dtype == np.uint8:
         return np.unpackbits(a ^ b, axis=1).sum(axis=1, dtype=np.float32)
     return np.linalg.norm(a - b, axis=1)
