@@ -11,6 +11,7 @@ PROGRAMS = {
     "chromium": shutil.which("chromium") or shutil.which("google-chrome"),
     "firefox": shutil.which("firefox-esr") or shutil.which("firefox"),
 }
+MARKUP = "</script><img src=x id=planted> &amp; \\1 $(touch x) /*js*/"
 LAPTOP, PHONE = (1366, 768), (390, 740)
 # Resolves once the page has drawn what it was last asked for.
 SETTLED = """new Promise((done) => {
@@ -185,3 +186,13 @@ def firefox(folder):
                 yield Firefox(connection.makefile("rwb"))
         finally:
             process.terminate()
+
+
+def listed(page, box, button):
+    """All rows of a list, page by page."""
+    page.click(f"{box} button", button)
+    found = page.table(box)
+    while not page.each(f"{box} > p:last-child button", "e.disabled")[1]:
+        page.run(f"document.querySelector('{box} > p:last-child button + button').click()")
+        found += page.table(box)
+    return found
