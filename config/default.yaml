@@ -29,8 +29,9 @@
     # was compared to. Raise it for a denser map. From 0.05 to 1. Can be set while running.
     max_keyframe_overlap: 0.3
 
-    # While the view changes slowly and no revisit is in sight, frames go unsearched for less
-    # than this much stamp time. 0 searches every frame. From 0 to 5. Can be set while running.
+    # While the view changes slowly, frames go unsearched for less than this much stamp time; in
+    # a revisit they repeat the last loop. 0 searches every frame. From 0 to 5. Can be set while
+    # running.
     max_skip_seconds: 0.25
 
     # A match must be nearer than this times the second nearest descriptor. From 0.5 to 1. Can

@@ -26,7 +26,7 @@ from .recognition.candidates import retrieve
 from .recognition.confidence import load_weights
 from .recognition.decision import Decision, decide
 from .recognition.link import link_across_jump
-from .recognition.pace import SKIPPED
+from .recognition.pace import SKIPPED, Pace
 from .recognition.patch_verification import load_patch_weights, verify_patches, with_patches
 from .recognition.state import State
 from .recognition.verification import verify
@@ -88,8 +88,12 @@ class LoopDetector:
         self._warn("Loops have a weaker pose or none: %s", sensors.fault)
         odometer = session.odometer.moved_to(sensors.odom_T_body, clock.time_ns)
         session.advance(camera, clock, odometer)
-        if isinstance(image, np.ndarray) and self._skips(frame, state, clock.time_ns):
-            session.state = state.skipping(camera)
+        if isinstance(image, np.ndarray) and (
+            pace := self._skip(frame, image, state, clock.time_ns)
+        ):
+            session.state = state.with_pace(camera, pace)
+            if pace.sighting:
+                return pace.sighting.outcome(frame, odometer.stretch)
             return Outcome(frame, refusal=SKIPPED, stretch=odometer.stretch)
 
         front_end = state.track(camera).front_end or FrontEnd(config, self.extractor, camera)
@@ -104,8 +108,9 @@ class LoopDetector:
             self._warn("Frames are refused. %s", str(error))
             return Outcome(frame, refusal=Refusal("retrieval", str(error)), stretch=query.stretch)
 
-    def _skips(self, frame: Frame, state: State, time_ns: int) -> bool:
-        return state.track(frame.camera).pace.skips(time_ns, self.config)
+    def _skip(self, frame: Frame, image: np.ndarray, state: State, time_ns: int) -> Pace | None:
+        due = state.may_publish(time_ns, self.config)
+        return state.track(frame.camera).pace.skipping(image, time_ns, due, self.config)
 
     def last_view(self) -> Keyframe | None:
         """The last frame as another detector can `adopt` it, unless it is dark or nothing new."""
@@ -195,13 +200,14 @@ class LoopDetector:
                 query = replace(query, picture=small_picture(raw[0]))
             self.store.add(query, links, ranged)
             state = state.storing(query, agreement)
-        session.state = state.paced(lookup, decision) if raw else state
-        self.on_stage("map")
         if decision.loop:
             self._warn("A long revisit overrules odometry. %s", decision.loop.overrules)
         found = decision.loop, decision.refusal, decision.candidates, len(query.features)
         similar = lookup.scores.ids, lookup.scores.values
-        return Outcome(query.frame, *found, stored, similar, query.stretch, link)
+        outcome = Outcome(query.frame, *found, stored, similar, query.stretch, link)
+        session.state = state.paced(lookup, outcome, raw[0]) if raw else state
+        self.on_stage("map")
+        return outcome
 
     def _warn(self, message: str, fault: str) -> None:
         """Once for each kind of fault."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .config import Config
-from .geometry.evidence import Evidence
+from .geometry.evidence import FLOW, Evidence
 from .geometry.pose import Pose
 from .maps.keyframe import Frame
 
@@ -85,6 +85,11 @@ class Loop:
     @property
     def inliers(self) -> int:
         return self.evidence.inliers
+
+    @property
+    def followed(self) -> bool:
+        """Was it carried over from the last frame, and not searched for? It then has no pose."""
+        return self.evidence.model == FLOW
 
     @property
     def recogniser(self) -> str:

@@ -44,8 +44,8 @@ class DetectionConfig:
     )
     max_skip_seconds: float = parameter(
         0.25,
-        "While the view changes slowly and no revisit is in sight, frames go unsearched for less "
-        "than this much stamp time. 0 searches every frame.",
+        "While the view changes slowly, frames go unsearched for less than this much stamp time; "
+        "in a revisit they repeat the last loop. 0 searches every frame.",
         (0.0, 5.0),
         live=True,
     )

@@ -22,6 +22,7 @@ SAME_SPOT = 6.0  # working pixels within which inliers count once
 UPRIGHT = 0.3  # radians of roll within which upright descriptors match
 SAMPLE = 64  # inliers
 RARITY_SLACK = 5  # bits by which a match elsewhere may be worse and still be a rival
+FLOW = "flow"  # the model of a loop that is only followed; see recognition.following
 
 # Views of other places: some from the way since the keyframe, and some that look most alike.
 Negatives = list[list[Features]]

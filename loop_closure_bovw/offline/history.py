@@ -48,6 +48,7 @@ class Record(NamedTuple):
     weighings: dict[str, list[float]] | None = None  # by model: the values, and then the chances
     # Of a loop
     published: bool = False
+    followed: bool = False
     pose_kind: str = ""
     pose: list[float] | None = None  # x y z qx qy qz qw
     pose_frame: str = ""
@@ -124,6 +125,7 @@ class History:
             pose, known = loop.pose, loop.pose.kind != "none"
             record = record._replace(
                 published=loop.published,
+                followed=loop.followed,
                 pose_kind=pose.kind,
                 pose=to_numbers(pose.match_T_query).round(4).tolist() if known else None,
                 pose_frame="body" if pose.in_body_frame else "camera",

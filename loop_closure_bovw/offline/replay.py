@@ -175,7 +175,8 @@ def summary_of(
 ) -> dict[str, Any]:
     per_frame, stages = 1000 / max(history.frames, 1), Counter(r.stage for r in history.records)
     loops = [record for record in history.records if record.stage == "loop"]
-    reasons = Counter(loop.pose_reason for loop in loops if loop.pose_reason)
+    searched = [loop for loop in loops if not loop.followed]
+    reasons = Counter(loop.pose_reason for loop in searched if loop.pose_reason)
     return {
         "inputs": [{"path": str(r.path), "kind": r.kind, "topic": r.topic} for r in recordings],
         "map_file": detector.config.map_file,
@@ -186,7 +187,8 @@ def summary_of(
         "words": detector.map_status.words,
         "loops": len(loops),
         "published_loops": sum(loop.published for loop in loops),
-        "pose_kinds": dict(Counter(loop.pose_kind for loop in loops)),
+        "followed_loops": len(loops) - len(searched),
+        "pose_kinds": dict(Counter(loop.pose_kind for loop in searched)),
         "recognisers": dict(Counter(loop.recogniser for loop in loops)),
         "refused": {stage: stages[stage] for stage in STAGES if stages[stage]},
         "milliseconds_per_frame": {k: round(s * per_frame, 3) for k, s in history.seconds.items()},

@@ -10,6 +10,7 @@ from ..maps.keyframe import Frame, Keyframe
 from ..maps.selection import Lookup
 from ..outcome import Refusal
 from ..recognition.decision import Decision
+from ..recognition.pace import Pace
 from ..recognition.state import State
 
 # Live parameters that can refuse a frame, and whether a higher value is the stricter. The early
@@ -63,12 +64,12 @@ class TrialDetector(LoopDetector):
         self.rescue = None
         return super().process(*arguments, **named)
 
-    def _skips(self, frame: Frame, state: State, time_ns: int) -> bool:
-        skips = super()._skips(frame, state, time_ns)
-        if skips and self.insists(frame):
+    def _skip(self, frame: Frame, *given: Any) -> Pace | None:
+        pace = super()._skip(frame, *given)
+        if pace and self.insists(frame):
             self.insisted.append(frame)
-            return False
-        return skips
+            return None
+        return pace
 
     def _recognise(self, query: Keyframe, *given: Any) -> tuple[Lookup, Decision, State]:
         lookup, decision, state = super()._recognise(query, *given)

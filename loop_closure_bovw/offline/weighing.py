@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..geometry.evidence import FLOW
 from ..network.evidence import PatchEvidence
 from ..outcome import Candidate
 from ..recognition.confidence import TERMS, Terms, Weights, probability, weighed
@@ -40,9 +41,9 @@ class Scales:
         return list(dict.fromkeys(term for own in self.models[model].values() for term in own))
 
     def weigh(self, candidate: Candidate) -> Mapping[str, Weighing]:
-        """By each model that has judged it. None has if geometry refused it."""
+        """By each model that has judged it. None has if geometry refused it, or it was followed."""
         evidence = candidate.evidence
-        if candidate.refusal:
+        if candidate.refusal or evidence.model == FLOW:
             return {}
         judged: dict[str, Terms | None]
         if isinstance(evidence, PatchEvidence):
@@ -65,6 +66,8 @@ def counts_text(candidate: Candidate) -> str:
     evidence = candidate.evidence
     if evidence.prefiltered:
         return f"{evidence.matches} of the strongest corners match."
+    if evidence.model == FLOW:
+        return f"Optical flow follows {evidence.inliers} of {evidence.matches} sampled inliers."
     kind = "patches" if isinstance(evidence, PatchEvidence) else "corners"
     if evidence.model == "none":
         return f"{evidence.matches} {kind} match."

@@ -167,9 +167,8 @@ def _run(verified: Verified, revisit: Revisit) -> int:
 def _loop(
     query: Keyframe, match: Keyframe, candidate: Candidate, pose: Pose, state: State, config: Config
 ) -> Loop:
-    last, interval = state.published_ns, config.publish_interval_seconds * 1e9
-    soon = last is not None and abs(query.time_ns - last) < interval
-    due = state.track(query.frame.camera).moved_since_published and not soon
+    moved = state.track(query.frame.camera).moved_since_published
+    due = moved and state.may_publish(query.time_ns, config)
     about = candidate.confidence, candidate.similarity, candidate.evidence
     pose = in_chosen_frame(pose, query, match, config)
     return Loop(query.frame, match.frame, *about, pose, due, match.odom_T_body)

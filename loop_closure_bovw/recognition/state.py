@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..config import Config
 from ..features.front_end import FrontEnd
 from ..geometry.agreement import passing
 from ..maps.keyframe import Keyframe
 from ..maps.map import Map
 from ..maps.selection import Lookup
 from ..network.patches import Background
-from .pace import HINT, Pace
+from ..outcome import Outcome
+from .pace import Pace
 from .patch_revisit import PatchRevisit
 from .recent import RecentPast
 from .revisit import HOPS, Revisit
@@ -86,16 +88,19 @@ class State(NamedTuple):
         state = self._replace(published_ns=query.time_ns) if published else self
         return state.with_track(query.frame.camera, track)
 
-    def paced(self, lookup: Lookup, decision: "Decision") -> "State":
+    def paced(self, lookup: Lookup, outcome: Outcome, image: object) -> "State":
         """After all else that follows from a searched image."""
-        camera = lookup.query.frame.camera
-        track, hinted = self.track(camera), any(c.confidence >= HINT for c in decision.candidates)
-        alert = hinted or bool(track.revisit.near) or track.patch_revisit.under_way
-        return self.with_track(camera, track._replace(pace=track.pace.after(lookup, alert)))
+        track = self.track(camera := outcome.frame.camera)
+        revisiting = bool(track.revisit.near) or track.patch_revisit.under_way
+        return self.with_pace(camera, track.pace.after(lookup, outcome, image, revisiting))
 
-    def skipping(self, camera: str) -> "State":
-        track = self.track(camera)
-        return self.with_track(camera, track._replace(pace=track.pace.skipping()))
+    def with_pace(self, camera: str, pace: Pace) -> "State":
+        return self.with_track(camera, self.track(camera)._replace(pace=pace))
+
+    def may_publish(self, time_ns: int, config: Config) -> bool:
+        """Is the last published loop long enough ago?"""
+        last = self.published_ns
+        return last is None or abs(time_ns - last) >= config.publish_interval_seconds * 1e9
 
     def storing(self, keyframe: Keyframe, agreement: Any) -> "State":
         """After a query has become a keyframe."""

@@ -153,7 +153,7 @@ class LoopClosureNode:
         if outcome.frame.session != self._session:
             self._session = outcome.frame.session
             self._log.info(f"Session {self._session} begins at stamp {encoded.stamp_ns / 1e9:.3f}.")
-        if outcome.loop and outcome.loop.pose.reason:
+        if outcome.loop and outcome.loop.pose.reason and not outcome.loop.followed:
             counters.weaker_pose(outcome.loop.pose.reason)
         if outcome.loop and outcome.loop.published:
             counters.count("loops")
