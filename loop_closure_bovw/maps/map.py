@@ -174,10 +174,11 @@ class Map:
 
         Raises ValueError for what no map can have held, since kernels check no bounds.
         """
-        for keyframe, self.links[keyframe.id], age in stored:
-            if len(keyframe.features.descriptors) > self._most or len(self) == self.capacity:
-                raise ValueError(f"keyframe {keyframe.id} does not fit the settings")
-            self._enter(keyframe, age)
+        with self.words.in_bulk():
+            for keyframe, self.links[keyframe.id], age in stored:
+                if len(keyframe.features.descriptors) > self._most or len(self) == self.capacity:
+                    raise ValueError(f"keyframe {keyframe.id} does not fit the settings")
+                self._enter(keyframe, age)
         for number, links in self.links.items():
             if number in links or any(number not in self.links.get(other, ()) for other in links):
                 raise ValueError(f"the links of keyframe {number} are unsound")

@@ -1,5 +1,7 @@
 """The inverted file: which keyframes hold each word."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ..errors import BovwError
@@ -44,14 +46,20 @@ class InvertedFile:
         cells = self._postings.cell_of[slot * self._stride :][: self._sizes[slot]]
         return self._postings.descriptors.take(cells, axis=0)
 
-    def add(self, slot: int, descriptors: np.ndarray, words: np.ndarray) -> None:
-        """Put at most `stride` descriptors, with their current words, into an empty slot."""
-        first = slot * self._stride
+    def add(self, by_slot: Mapping[int, np.ndarray]) -> np.ndarray:
+        """Put at most `stride` descriptors into each of these empty slots. Returns their words."""
+        slots, sizes = np.array(list(by_slot)), np.array(list(map(len, by_slot.values())))
+        descriptors = np.concatenate(list(by_slot.values()))
+        words = self.vocabulary.words(descriptors)
+        owners = (slots * self._stride - sizes.cumsum() + sizes).repeat(sizes) + np.arange(
+            len(words)
+        )
         self._account(words, -1)
-        self._postings.add(words, first + np.arange(len(words), dtype=np.uint32), descriptors)
+        self._postings.add(words, owners.astype(np.uint32), descriptors)
         self._account(words, +1)
-        self._sizes[slot] = len(descriptors)
-        self.keyframe_count += 1
+        self._sizes[slots] = sizes
+        self.keyframe_count += len(slots)
+        return words
 
     def remove(self, slot: int) -> None:
         """Empty a slot."""

@@ -1,6 +1,8 @@
 """What a retriever is, and the one that goes by words."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +15,7 @@ SHORTLIST = 16
 # Descriptors of a keyframe. All of a query's are looked up, since a corner that is among the best
 # in one view is often a lesser one in the next.
 INDEXED = 400
+BATCH = 256  # keyframes; with few, two threads would mostly wait for the interpreter
 
 
 class Scores:
@@ -51,6 +54,9 @@ class WordIndex:
         self._slots: dict[int, int] = {}
         self._free: list[int] = []
         self._added = np.empty(0, np.uint32)  # the words of the latest keyframe
+        self._waiting: dict[int, np.ndarray] = {}  # descriptors by slot
+        self._helper: Executor | None = None
+        self._batch: Future[np.ndarray] | None = None
 
     def chosen(self, keyframe: Keyframe, to_store: bool) -> np.ndarray:
         """The descriptors that stand for a keyframe."""
@@ -58,10 +64,30 @@ class WordIndex:
 
     def add(self, keyframe: Keyframe) -> None:
         slot = self._free.pop() if self._free else len(self._slots)
-        descriptors = self.chosen(keyframe, to_store=True)
-        self._added = self._index.vocabulary.words(descriptors)
-        self._index.add(slot, descriptors, self._added)
         self._ids[slot], self._slots[keyframe.id] = keyframe.id, slot
+        self._waiting[slot] = self.chosen(keyframe, to_store=True)
+        if self._helper is None:
+            self._added, self._waiting = self._index.add(self._waiting), {}
+        elif len(self._waiting) == BATCH:
+            self._hand_over(self._helper)
+
+    @contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        """A block that calls only `add`. Another thread does its work, while the file is read."""
+        with ThreadPoolExecutor(1, "index") as self._helper:
+            try:
+                yield
+                self._hand_over(self._helper)
+                self._hand_over(self._helper)
+            finally:
+                self._helper = None
+
+    def _hand_over(self, helper: Executor) -> None:
+        """Wait for the last batch, and start on the next if there is one."""
+        if self._batch:
+            self._batch.result()
+        self._batch = helper.submit(self._index.add, self._waiting) if self._waiting else None
+        self._waiting = {}
 
     def grow(self) -> None:
         """Split the words that the latest keyframe has filled."""

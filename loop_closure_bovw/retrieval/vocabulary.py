@@ -76,15 +76,15 @@ def _descend(
     l1: bool,
 ) -> None:
     """All rows go down a level at a time, so that their reads from memory overlap."""
-    deeper = True
-    while deeper:
-        deeper = False
-        for row in range(len(nodes)):
-            coming = np.int64(first_child[nodes[min(row + _AHEAD, len(nodes) - 1)]])
-            for child in range(0, BRANCHES + 1 if coming else 0, 2):
-                prefetch(centres, coming + child)
-            first = np.int64(first_child[nodes[row]])
-            if first:
-                nodes[row] = first + nearest_centre(descriptors, row, centres, first, BRANCHES, l1)
-                prefetch(first_child, nodes[row])
-                deeper = True
+    rows, firsts = np.arange(len(nodes)), np.empty(len(nodes), np.int64)
+    busy = len(rows)
+    while busy:
+        going, busy = busy, 0
+        for row in rows[:going]:
+            rows[busy], firsts[busy] = row, first_child[nodes[row]]
+            busy += firsts[busy] != 0
+        for n in range(busy):
+            for child in range(0, BRANCHES + 1, 2):
+                prefetch(centres, firsts[min(n + _AHEAD, busy - 1)] + child)
+            row, first = rows[n], firsts[n]
+            nodes[row] = first + nearest_centre(descriptors, row, centres, first, BRANCHES, l1)

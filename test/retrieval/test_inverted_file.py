@@ -16,9 +16,7 @@ def binary(rng, count):
 
 
 def insert(index, slot, descriptors):
-    words = index.vocabulary.words(descriptors)
-    index.add(slot, descriptors, words)
-    index.split_full(words)
+    index.split_full(index.add({slot: descriptors}))
 
 
 def similarities(index, descriptors):
