@@ -217,7 +217,7 @@ class MapStore:
             if self._config.freeze_vocabulary:
                 raise BovwError("freeze_vocabulary needs a vocabulary_file or an existing map_file")
             return None
-        with read_map(Path(self._config.vocabulary_file).expanduser()) as file:
+        with read_map(Path(self._config.vocabulary_file).expanduser(), whole=False) as file:
             self._adopt_settings(file)
             return file.splits()
 

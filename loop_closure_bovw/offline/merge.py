@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,7 +37,8 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[list[Loop], list[tuple[Path
     found: list[Loop] = []
     for path in paths:
         first = len(sessions)
-        with read_map(path) as file:
+        # The vocabulary is the first map's, so it need not grow with that one.
+        with read_map(path) as file, nullcontext() if first else detector.store.map.words.in_bulk():
             recorded = {number // IDS_PER_SESSION for number in file.records.vertices}
             loops, own, old_numbers = _adopt(detector, file, first, recorded)
             origins = file.records.origins

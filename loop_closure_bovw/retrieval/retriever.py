@@ -73,14 +73,17 @@ class WordIndex:
 
     @contextmanager
     def in_bulk(self) -> Iterator[None]:
-        """A block that calls only `add`. Another thread does its work, while the file is read."""
+        """For a file's keyframes: another thread indexes them in batches, and no word splits."""
         with ThreadPoolExecutor(1, "index") as self._helper:
             try:
                 yield
-                self._hand_over(self._helper)
-                self._hand_over(self._helper)
+                self._catch_up()
             finally:
                 self._helper = None
+
+    def _catch_up(self) -> None:
+        while self._helper and (self._waiting or self._batch):
+            self._hand_over(self._helper)
 
     def _hand_over(self, helper: Executor) -> None:
         """Wait for the last batch, and start on the next if there is one."""
@@ -91,19 +94,23 @@ class WordIndex:
 
     def grow(self) -> None:
         """Split the words that the latest keyframe has filled."""
-        self._index.split_full(self._added)
+        if self._helper is None:
+            self._index.split_full(self._added)
 
     def remove(self, keyframe: Keyframe) -> None:
+        self._catch_up()
         self._free.append(self._slots.pop(keyframe.id))
         self._index.remove(self._free[-1])
 
     def search(self, query: Keyframe, barred: Collection[int] = ()) -> Scores:
+        self._catch_up()
         descriptors = self.chosen(query, to_store=False)
         slots, values = self._index.query(descriptors, self._index.vocabulary.words(descriptors))
         scores = Scores(self._ids[slots], values)
         return scores.without(barred) if barred else scores
 
     def descriptors(self, keyframe_id: int) -> np.ndarray:
+        self._catch_up()
         return self._index.descriptors(self._slots[keyframe_id])
 
 
