@@ -12,6 +12,8 @@ from scipy.spatial.transform import Rotation
 
 KINDS = ("none", "rotation", "direction", "metric")
 UNKNOWN = 1e6  # the variance of what a pose does not measure
+_SKEW = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # from a vector to its skew matrix
+_AXIS = _SKEW.T / 2  # and back
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +36,8 @@ class Pose:
 
 
 def transform(rotation: np.ndarray, translation: np.ndarray) -> np.ndarray:
-    matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = rotation, np.ravel(translation)
+    matrix = np.zeros((4, 4))
+    matrix[:3, :3], matrix[:3, 3], matrix[3, 3] = rotation, np.ravel(translation), 1
     return matrix
 
 
@@ -52,22 +54,35 @@ def moved_by(a_T_b: np.ndarray, step: np.ndarray) -> np.ndarray:
 def step_between(a_T_b: np.ndarray, a_T_c: np.ndarray) -> np.ndarray:
     """The (6,) step by which `moved_by` gets from the first pose to the second."""
     b_T_c = inverse(a_T_b) @ a_T_c
-    return np.append(b_T_c[:3, 3], Rotation.from_matrix(b_T_c[:3, :3]).as_rotvec())
+    return np.concatenate([b_T_c[:3, 3], rotation_vectors(b_T_c[None, :3, :3])[0]])
+
+
+def rotation_vectors(rotations: np.ndarray) -> np.ndarray:
+    """(N, 3) from (N, 3, 3). scipy takes ten times as long, and is needed only near half a turn."""
+    entries = rotations.reshape(-1, 9)
+    axes, cosines = entries @ _AXIS, (entries[:, ::4].sum(axis=1) - 1) / 2
+    sines = np.sqrt((axes * axes).sum(axis=1)) + 1e-300
+    vectors = axes * (np.arctan2(sines, cosines) / sines)[:, None]
+    if (wide := cosines < -0.9).any():
+        vectors[wide] = Rotation.from_matrix(rotations[wide]).as_rotvec()
+    return vectors
 
 
 def interpolated(before: np.ndarray, after: np.ndarray, part: float) -> np.ndarray:
     return moved_by(before, part * step_between(before, after))
 
 
-def skew(vector: np.ndarray) -> np.ndarray:
-    x, y, z = vector
-    return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+def skew(vectors: np.ndarray) -> np.ndarray:
+    """(..., 3, 3): the matrices of the cross product with (..., 3) vectors."""
+    return (vectors @ _SKEW).reshape(*vectors.shape, 3)
 
 
 def adjoint(a_T_b: np.ndarray) -> np.ndarray:
-    """(6, 6): takes a step in b's frame to the same step in a's."""
-    rotation = a_T_b[:3, :3]
-    return np.block([[rotation, skew(a_T_b[:3, 3]) @ rotation], [np.zeros((3, 3)), rotation]])
+    """(..., 6, 6) from (..., 4, 4): takes a step in b's frame to the same step in a's."""
+    rotation, result = a_T_b[..., :3, :3], np.zeros((*a_T_b.shape[:-2], 6, 6))
+    result[..., :3, :3] = result[..., 3:, 3:] = rotation
+    result[..., :3, 3:] = skew(a_T_b[..., :3, 3]) @ rotation
+    return result
 
 
 def from_numbers(numbers: np.ndarray | list[float]) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Poses for loops: the best that the sensors allow and agree on, and why it is no better."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -73,7 +74,8 @@ def in_chosen_frame(pose: Pose, query: Keyframe, match: Keyframe, config: Config
     return pose.between(match.body_T_camera, query.body_T_camera)
 
 
-class _Loop(NamedTuple):
+@dataclass(frozen=True)
+class _Loop:
     query: Keyframe
     seen: Sightings
     corners: np.ndarray  # (M,) of the query
@@ -81,7 +83,7 @@ class _Loop(NamedTuple):
     passed: tuple[Keyframe, ...]
     config: Config
 
-    @property
+    @cached_property
     def scene(self) -> float:
         """The usual distance of the matched corners, in metres."""
         return float(np.nanmedian(self.ranges[:, 0].astype(float)))
@@ -89,10 +91,10 @@ class _Loop(NamedTuple):
     def latest_steps(self) -> Iterator[tuple[Keyframe, Sightings, np.ndarray]]:
         """Frames just passed, and the rays and the query's corners of their matches."""
         steps = ((frame, odometry_between(frame, self.query)) for frame in self.passed)
-        lengths = {f: np.linalg.norm(step[:3, 3]) for f, step in steps if step is not None}
+        lengths = {f: math.hypot(*step[:3, 3]) for f, step in steps if step is not None}
         apart = [frame for frame, length in lengths.items() if length >= ranging.MIN_STEP]
         for part in CHECKED_STEPS[: len(apart)]:
-            misses = [abs(np.log(lengths[frame] / (part * self.scene))) for frame in apart]
+            misses = [abs(math.log(lengths[frame] / (part * self.scene))) for frame in apart]
             earlier = apart.pop(np.argmin(misses))
             pairs = Matcher.of(self.config).match(earlier.features, self.query.features)
             seen, pairs = matched(earlier, self.query, pairs)

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ..geometry.pose import adjoint, rotation_vectors, skew
+
 
 def transposed(matrices: np.ndarray) -> np.ndarray:
     return matrices.swapaxes(-1, -2)
@@ -41,36 +43,26 @@ def rigid(poses: np.ndarray) -> np.ndarray:
     return poses_of(turn, poses[..., :3, 3])
 
 
-def adjoints(poses: np.ndarray) -> np.ndarray:
-    """(N, 6, 6): each takes a step in the frame of its pose to the same step in the parent's."""
-    turn, result = poses[..., :3, :3], np.zeros((*poses.shape[:-2], 6, 6))
-    result[..., :3, :3] = result[..., 3:, 3:] = turn
-    result[..., :3, 3:] = np.cross(poses[..., :3, 3:], turn, axis=-2)
-    return result
-
-
 def carried(covariances: np.ndarray, a_T_b: np.ndarray) -> np.ndarray:
     """Covariances of errors in b's frame, in a's."""
-    change = adjoints(a_T_b)
+    change = adjoint(a_T_b)
     return change @ covariances @ transposed(change)
 
 
 def exp(steps: np.ndarray) -> np.ndarray:
     shift, turn = steps[:, :3], steps[:, 3:]
     angle = np.maximum(np.linalg.norm(turn, axis=1, keepdims=True), 1e-4)
-    once = np.cross(turn, shift)
-    bent = (1 - np.cos(angle)) * once + (1 - np.sin(angle) / angle) * np.cross(turn, once)
+    once = applied(crossing := skew(turn), shift)
+    bent = (1 - np.cos(angle)) * once + (1 - np.sin(angle) / angle) * applied(crossing, once)
     turns = Rotation.from_rotvec(turn).as_matrix() if len(steps) else np.empty((0, 3, 3))
     return poses_of(turns, shift + bent / angle**2)
 
 
 def log(poses: np.ndarray) -> np.ndarray:
-    if len(poses) == 0:
-        return np.empty((0, 6))
-    shift, turn = poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3].copy()).as_rotvec()
+    shift, turn = poses[:, :3, 3], rotation_vectors(poses[:, :3, :3])
     half = np.maximum(np.linalg.norm(turn, axis=1, keepdims=True), 1e-4) / 2
-    once = np.cross(turn, shift)
-    twice = (1 - half / np.tan(half)) / (2 * half) ** 2 * np.cross(turn, once)
+    once = applied(crossing := skew(turn), shift)
+    twice = (1 - half / np.tan(half)) / (2 * half) ** 2 * applied(crossing, once)
     return np.hstack([shift - once / 2 + twice, turn])
 
 

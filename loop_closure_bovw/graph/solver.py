@@ -14,6 +14,7 @@ from scipy.sparse import csc_matrix
 from scipy.sparse.linalg import splu
 
 from ..errors import BovwError
+from ..geometry.pose import adjoint
 from . import lie
 from .graph import MAP_PART, METRIC, Graph
 from .loops import Measurements, measurements
@@ -83,7 +84,7 @@ class Skeleton:
         poses = _poses_in(fit.values)
         found, each = lie.between(poses[a], poses[b]), np.arange(len(rows))
         change: Any = np.zeros((len(poses), len(rows), 6, 6))  # of each error, by each node's step
-        change[a, each] = -lie.adjoints(lie.inverses(found))
+        change[a, each] = -adjoint(lie.inverses(found))
         change[b, each] += np.eye(6)
         change = change[..., _ROTATION_FIRST].transpose(0, 3, 1, 2).reshape(-1, len(rows), 6)
         # GTSAM's own marginals refuse a graph as ill-posed once it has kilometres between loops.

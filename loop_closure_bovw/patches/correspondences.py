@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from ..errors import BovwError
+from ..features.flow import flow
 from ..features.pyramid import working_image
 from ..geometry.two_view import fit_two_views
 from ..inputs.tables import read_table
@@ -67,7 +68,7 @@ def tracked_scenes(images: Iterable[np.ndarray]) -> Iterator[Scene]:
     probes = start = np.empty((0, 2), np.float32)
     for view in map(working_image, images):
         if chain and view.shape == chain[0].shape:
-            probes = _flow(chain[-1], view, probes)
+            probes = flow(chain[-1], view, probes, WINDOW, ROUND_TRIP)
             chain.append(view)
             moved = np.nan_to_num(np.linalg.norm(probes - start, axis=1), nan=np.inf)
             if np.median(moved) < ENOUGH_FLOW and len(chain) < MAX_TRACK_FRAMES:
@@ -82,24 +83,10 @@ def _project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
     return cv2.perspectiveTransform(points[None], homography)[0]
 
 
-def _flow(before: np.ndarray, after: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Where (N, 2) points went; NaN for those lost now or earlier."""
-    ends, alive = np.full_like(points, np.nan), np.flatnonzero(np.isfinite(points[:, 0]))
-    if len(alive):
-        start, options = points[alive], {"winSize": (WINDOW, WINDOW), "maxLevel": 4}
-        forth, found, _ = cv2.calcOpticalFlowPyrLK(before, after, start, None, **options)
-        back, returned, _ = cv2.calcOpticalFlowPyrLK(after, before, forth, None, **options)
-        held = ((found & returned).ravel() > 0) & (
-            np.linalg.norm(back - start, axis=1) < ROUND_TRIP
-        )
-        ends[alive[held]] = forth[held]
-    return ends
-
-
 def _track(chain: list[np.ndarray], points: np.ndarray) -> np.ndarray:
     ends = points
     for before, after in itertools.pairwise(chain):
-        ends = _flow(before, after, ends)
+        ends = flow(before, after, ends, WINDOW, ROUND_TRIP)
     alive = np.flatnonzero(np.isfinite(ends[:, 0]))
     ends[alive[~fit_two_views(points[alive], ends[alive], 3.0).inliers]] = np.nan
     return ends

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..features.flow import flow
 from ..geometry.evidence import FLOW
 from ..geometry.pose import Pose
 from ..maps.keyframe import Frame
@@ -15,10 +16,9 @@ from ..outcome import Candidate, Loop, Outcome
 AREA = 24_000  # pixels, roughly, of the image in which points are followed
 POINTS = 24  # of the loop's inliers
 KEPT = 0.6  # of those; with fewer, the frame is searched
-ROUND_TRIP = 0.5  # pixels by which a point may miss its start when it is followed back
+WINDOW, ROUND_TRIP = 8, 0.5  # pixels; see features.flow
 MOVED = 0.5  # pixels
 NO_POSE = Pose(reason="the loop was followed from the last frame, and only repeats it")
-_FLOW = {"winSize": (8, 8), "maxLevel": 2, "criteria": (3, 8, 0.05)}  # iterations, and their step
 
 
 class Sighting(NamedTuple):
@@ -44,9 +44,8 @@ class Sighting(NamedTuple):
         if image.shape != self.size:
             return None
         small = _small(image)
-        ahead, found, _ = cv2.calcOpticalFlowPyrLK(self.image, small, self.now, None, **_FLOW)
-        back, returned, _ = cv2.calcOpticalFlowPyrLK(small, self.image, ahead, None, **_FLOW)
-        kept = (found & returned).view(bool)[:, 0] & (np.abs(back - self.now).max(1) < ROUND_TRIP)
+        ahead = flow(self.image, small, self.now, WINDOW, ROUND_TRIP)
+        kept = np.isfinite(ahead[:, 0])
         if np.count_nonzero(kept) < KEPT * self.sampled:
             return None
         return self._replace(image=small, start=self.start[kept], now=ahead[kept])

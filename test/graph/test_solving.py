@@ -40,7 +40,7 @@ def replaced(loops, false):
 
 def test_batched_transforms_agree_with_the_matrix_exponential():
     steps = np.random.default_rng(0).normal(size=(20, 6)) * np.logspace(-9, 0, 20)[:, None]
-    for step, pose, change in zip(steps, lie.exp(steps), lie.adjoints(lie.exp(steps)), strict=True):
+    for step, pose, change in zip(steps, lie.exp(steps), adjoint(lie.exp(steps)), strict=True):
         twist = np.block([[np.cross(np.eye(3), step[3:]), step[:3, None]], [np.zeros((1, 4))]])
         assert pose == pytest.approx(expm(twist), abs=1e-9)
         assert change == pytest.approx(adjoint(pose))
