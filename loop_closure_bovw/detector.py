@@ -48,6 +48,7 @@ class LoopDetector:
         self.extractor = make_extractor(config, self.store.settings.pattern)
         self.weights, self.patch_weights = load_weights(), load_patch_weights()
         self.on_stage: Callable[[str], None] = lambda _: None  # told as each stage ends
+        self.wants_poses = True  # or only those that odometry has to judge are found
         self._last_look: tuple[FrameFeatures, Lookup, State] | None = None
         self._sessions = Sessions(self.store.begin_session, State.after)
         self._warned: set[str] = set()
@@ -167,7 +168,8 @@ class LoopDetector:
             by_patches, state = verify_patches(lookup, state, self.patch_weights)
             verified = verified + by_patches
             self.on_stage("network")
-        decision = decide(lookup.query, verified, state, len(lookup.map), self.config, self.weights)
+        rules = self.config, self.weights, self.wants_poses
+        decision = decide(lookup.query, verified, state, len(lookup.map), *rules)
         self.on_stage("pose")
         return lookup, decision, state
 

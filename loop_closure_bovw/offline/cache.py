@@ -63,6 +63,7 @@ class Cache:
         path = self._path(config, tuple(PARAMETERS), f".{self._sensors_key[:16]}.json")
         if not self._is_whole(path):
             detector, claims = LoopDetector(config), []
+            detector.wants_poses = False
             index: dict[int, int] = {}
             for (stamp, view), sensors in zip(self._views(config), self._sensors, strict=True):
                 outcome = detector.process(view or BovwError("unusable"), stamp, sensors)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
 
 from ..config import Config
 from ..features.colour import REFERENCE_BINS, colour_distance, colour_signature, fused_distance
@@ -27,19 +29,10 @@ def feature_distance(a: Features, b: Features, config: Config) -> float:
 
 
 def single_linkage(count: int, distances: Distances, link: float = LINK) -> np.ndarray:
-    """(count,) group numbers, in order of first member. Pairs that are not given are far apart.
-
-    DBSCAN in which every point is a core point is single linkage cut at `link`, and unlike
-    scikit-learn's agglomerative clustering it takes a sparse matrix.
-    """
-    from scipy.sparse import coo_matrix
-    from sklearn.cluster import DBSCAN
-
-    near = {pair for pair, distance in distances.items() if distance <= link}
-    near |= {(b, a) for a, b in near} | {(n, n) for n in range(count)}
-    rows, columns = np.array(list(near)).T
-    graph = coo_matrix((np.ones(len(near)), (rows, columns)), (count, count)).tocsr()
-    return np.asarray(DBSCAN(1.0, min_samples=1, metric="precomputed").fit_predict(graph))
+    """(count,) group numbers, in order of first member. Pairs that are not given are far apart."""
+    near = [pair for pair, distance in distances.items() if distance <= link]
+    graph = coo_matrix((np.ones(len(near)), np.array(near, int).reshape(-1, 2).T), (count, count))
+    return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def photo_views(images: Iterable[np.ndarray], config: Config) -> list[FrameFeatures]:

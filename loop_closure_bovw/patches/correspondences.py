@@ -19,6 +19,7 @@ from .relight import random_homography, relit
 WARPS = 4  # views made from a single image
 MAX_TRACK_FRAMES = 15
 ENOUGH_FLOW = 20.0  # pixels of median motion, after which a recording's view counts as another
+EASY_STEP = 5.0  # pixels of median motion
 WINDOW = 16  # pixels that flow compares; OpenCV takes eight at a time
 ROUND_TRIP = 1.0  # pixels by which flow may miss its start on the way back
 
@@ -65,18 +66,28 @@ def homography_scene(folder: Path, images: list[np.ndarray]) -> Scene:
 def tracked_scenes(images: Iterable[np.ndarray]) -> Iterator[Scene]:
     """From a recording, by optical flow that holds both ways and fits two-view geometry."""
     chain: list[np.ndarray] = []
+    ways: list[float] = []  # the median motion from the first view of the chain to each
     probes = start = np.empty((0, 2), np.float32)
     for view in map(working_image, images):
         if chain and view.shape == chain[0].shape:
             probes = flow(chain[-1], view, probes, WINDOW, ROUND_TRIP)
             chain.append(view)
-            moved = np.nan_to_num(np.linalg.norm(probes - start, axis=1), nan=np.inf)
-            if np.median(moved) < ENOUGH_FLOW and len(chain) < MAX_TRACK_FRAMES:
+            ways.append(np.median(np.nan_to_num(np.hypot(*(probes - start).T), nan=np.inf)))
+            if ways[-1] < ENOUGH_FLOW and len(chain) < MAX_TRACK_FRAMES:
                 continue
-            yield Scene(chain[0], [(view, partial(_track, chain))])
-        chain = [view]
+            yield Scene(chain[0], [(view, partial(_track, _thinned(chain, ways)))])
+        chain, ways = [view], [0.0]
         corners = cv2.goodFeaturesToTrack(view, 50, 0.01, 20)
         probes = start = np.zeros((1, 2), np.float32) if corners is None else corners.reshape(-1, 2)
+
+
+def _thinned(chain: list[np.ndarray], ways: list[float]) -> list[np.ndarray]:
+    """Without the views that flow can do without."""
+    kept = [0]
+    for n in range(1, len(chain) - 1):
+        if ways[n + 1] - ways[kept[-1]] > EASY_STEP:
+            kept.append(n)
+    return [chain[n] for n in (*kept, -1)]
 
 
 def _project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """FPR95 of our descriptor, ORB and SIFT on the same pairs."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +13,7 @@ import numpy as np
 from ..errors import BovwError
 from ..features.describer import Describer
 from ..features.pattern import Pattern
-from .brown import ACROSS, CENTRES, PATCH, PatchSet, to_sheet
+from .brown import ACROSS, CENTRES, PATCH, PER_SHEET, PatchSet, to_sheet
 
 MAX_PAIRS = 100_000  # the field's usual number; a longer list is thinned evenly
 SCALE_SEARCH_PAIRS = 4000
@@ -19,7 +21,7 @@ SCALE_SEARCH_PAIRS = 4000
 COVERAGES = (0.4, 0.5, 0.63, 0.77, 0.88, 1.0)
 _OWN_WIDTH, _ORB_WIDTH, _SIFT_WIDTH = 49, 33, 7.5  # pixels; SIFT's is in keypoint sizes
 
-Describe = Callable[[np.ndarray, float], np.ndarray]  # patches and coverage to descriptors
+Describe = Callable[..., np.ndarray]  # patches, and their `coverage`, to descriptors
 
 
 @dataclass(frozen=True)
@@ -50,19 +52,12 @@ def evaluate(
         "sift": _sift,
     }
     few, many = _thinned(matching, SCALE_SEARCH_PAIRS), _thinned(matching, MAX_PAIRS)
-    ids, sample_pairs = np.unique(pairs[few], return_inverse=True)
-    sample = np.concatenate(list(patches.batches(ids)))
-    sheets = np.array_split(sample, len(sample) // len(CENTRES) + 1)
-    ids, all_pairs = np.unique(pairs[many], return_inverse=True)
-    results = {}
-    for name, describe in describers.items():
-        trials = [_distances([describe(s, c) for s in sheets], sample_pairs) for c in COVERAGES]
-        coverage = COVERAGES[np.argmin([fpr95(trial, matching[few]) for trial in trials])]
-        distances = _distances([describe(s, coverage) for s in patches.batches(ids)], all_pairs)
-        results[name] = Result(
-            fpr95(distances, matching[many]), coverage, distances, matching[many]
-        )
-    return results
+    trials = [partial(d, coverage=c) for d in describers.values() for c in COVERAGES]
+    rates = [fpr95(found, matching[few]) for found in _distances(patches, pairs[few], trials)]
+    coverages = [COVERAGES[best] for best in np.reshape(rates, (-1, len(COVERAGES))).argmin(axis=1)]
+    chosen = [partial(d, coverage=c) for d, c in zip(describers.values(), coverages, strict=True)]
+    results = zip(describers, coverages, _distances(patches, pairs[many], chosen), strict=True)
+    return {n: Result(fpr95(d, matching[many]), c, d, matching[many]) for n, c, d in results}
 
 
 def plot_roc(results: dict[str, Result], path: Path) -> None:
@@ -90,11 +85,24 @@ def _thinned(matching: np.ndarray, most: int) -> np.ndarray:
     )
 
 
-def _distances(parts: list[np.ndarray], pairs: np.ndarray) -> np.ndarray:
-    a, b = np.concatenate(parts)[pairs.reshape(-1, 2).T]
-    if a.dtype == np.uint8:
-        return np.unpackbits(a ^ b, axis=1).sum(axis=1, dtype=np.float32)
-    return np.linalg.norm(a - b, axis=1)
+def _distances(
+    patches: PatchSet, pairs: np.ndarray, describers: Sequence[Describe]
+) -> Iterator[np.ndarray]:
+    """Of (M, 2) patch ids, by each describer. Each core reads and describes a sheet's worth."""
+
+    def described(some: np.ndarray) -> list[np.ndarray]:
+        batch = np.concatenate(list(patches.batches(some)))
+        return [describe(batch) for describe in describers]
+
+    ids, rows = np.unique(pairs, return_inverse=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        parts = list(pool.map(described, np.split(ids, range(PER_SHEET, len(ids), PER_SHEET))))
+    for descriptors in zip(*parts, strict=True):
+        a, b = np.concatenate(descriptors)[rows.reshape(-1, 2).T]
+        if a.dtype == np.uint8:
+            yield np.unpackbits(a ^ b, axis=1).sum(axis=1, dtype=np.float32)
+        else:
+            yield np.linalg.norm(a - b, axis=1)
 
 
 def _zoomed(patches: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray]:

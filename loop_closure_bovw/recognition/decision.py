@@ -44,6 +44,7 @@ def decide(
     keyframes: int,
     config: Config,
     weights: Weights,
+    wants_pose: bool = True,
 ) -> Decision:
     """A loop needs geometry, enough confidence of its own, and a pose that drift can explain."""
     if not verified:
@@ -59,7 +60,8 @@ def decide(
     for candidate, chosen in _by_preference(judged, min(config.min_confidence, SURE)):
         match, sure = chosen.keyframe, candidate.confidence >= SURE
         wanted = candidate.confidence >= config.min_confidence
-        pose = _pose(query, chosen, track, config)
+        needs_pose = wants_pose or query.odom_T_body is not None
+        pose = _pose(query, chosen, track, config) if needs_pose else Pose()
         dispute = drift_refusal(query, match, pose, chosen.evidence.motion[2], config)
         final = dispute is not None and dispute.parameter == "max_drift_fraction"
         if sure and not final and decision.revisited is None:

@@ -4,19 +4,16 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from ..features.flow import flow
+from ..features.flow import flow, shrinking, small_image
 from ..geometry.evidence import FLOW
 from ..geometry.pose import Pose
 from ..maps.keyframe import Frame
 from ..outcome import Candidate, Loop, Outcome
 
-AREA = 24_000  # pixels, roughly, of the image in which points are followed
 POINTS = 24  # of the loop's inliers
 KEPT = 0.6  # of those; with fewer, the frame is searched
-WINDOW, ROUND_TRIP = 8, 0.5  # pixels; see features.flow
 MOVED = 0.5  # pixels
 NO_POSE = Pose(reason="the loop was followed from the last frame, and only repeats it")
 
@@ -36,15 +33,15 @@ class Sighting(NamedTuple):
         assert outcome.loop
         points = next(c.points for c in outcome.candidates if c.evidence is outcome.loop.evidence)
         sample = points[:: math.ceil(len(points) / POINTS)].astype(np.float32)
-        now = sample[:, :2] / _shrinking(image.shape)
-        return cls(outcome.loop, _small(image), image.shape, sample, now, len(sample))
+        now = sample[:, :2] / shrinking(image.shape)
+        return cls(outcome.loop, small_image(image), image.shape, sample, now, len(sample))
 
     def into(self, image: np.ndarray) -> "Sighting | None":
         """In the next image, unless that shows too few of the points."""
         if image.shape != self.size:
             return None
-        small = _small(image)
-        ahead = flow(self.image, small, self.now, WINDOW, ROUND_TRIP)
+        small = small_image(image)
+        ahead = flow(self.image, small, self.now)
         kept = np.isfinite(ahead[:, 0])
         if np.count_nonzero(kept) < KEPT * self.sampled:
             return None
@@ -53,25 +50,12 @@ class Sighting(NamedTuple):
     @property
     def moved(self) -> bool:
         """Since the frame that was searched."""
-        return np.abs(self.now - self.start[:, :2] / _shrinking(self.size)).mean() > MOVED
+        return np.abs(self.now - self.start[:, :2] / shrinking(self.size)).mean() > MOVED
 
     def outcome(self, frame: Frame, stretch: int) -> Outcome:
         """With a loop that is never published, since it has been verified only at second hand."""
         evidence = type(self.loop.evidence)(self.sampled, len(self.now), FLOW)
         loop = replace(self.loop, query=frame, evidence=evidence, pose=NO_POSE, published=False)
-        points = np.hstack([self.now * _shrinking(self.size), self.start[:, 2:]])
+        points = np.hstack([self.now * shrinking(self.size), self.start[:, 2:]])
         candidate = Candidate(loop.match, loop.similarity, evidence, loop.confidence, None, points)
         return Outcome(frame, loop, candidates=(candidate,), stretch=stretch)
-
-
-def _shrinking(shape: tuple[int, ...]) -> int:
-    """By which the small image is smaller: an even number."""
-    return 2 * max(round(math.sqrt(shape[0] * shape[1] / AREA) / 2), 1)
-
-
-def _small(image: np.ndarray) -> np.ndarray:
-    """Of samples of the green channel, so that most of a large image is never read."""
-    step, channels = _shrinking(image.shape) // 2, np.atleast_3d(image)
-    return cv2.pyrDown(
-        np.ascontiguousarray(channels[::step, ::step, min(channels.shape[2] - 1, 1)])
-    )
