@@ -59,7 +59,7 @@ def drive(scene: Scene, rate: int, seed: int) -> tuple[list[DecodedFrame], Truth
 def main(data: Path, rates: tuple[int, ...], seed: int) -> None:
     warm_up(Config())
     scene = ring_road([cv2.imread(str(p)) for p in sorted(data.glob("panoramas/*/*.jpg"))], seed)
-    print("| Hz | `max_skip_seconds` | Skipped | Keyframes | Recall | False | ms | ORB |")
+    print("| Hz | `max_skip_seconds` | Unsearched | Keyframes | Recall | False | ms | ORB |")
     print("|---" * 8 + "|")
     for rate in rates:
         frames, truth = drive(scene, rate, seed)
@@ -69,7 +69,7 @@ def main(data: Path, rates: tuple[int, ...], seed: int) -> None:
                 for _ in range(3)
             ]
             orb, run = sorted(trials, key=lambda trial: trial[1].seconds.mean() / trial[0])[1]
-            skipped = np.mean([o.reason.startswith("skipped") for o in run.outcomes])
+            skipped = np.mean([o.feature_count == 0 for o in run.outcomes])
             result, mean = run.score(truth), run.seconds.mean()
             cells = [rate, config.max_skip_seconds, f"{skipped:.0%}"]
             cells += [

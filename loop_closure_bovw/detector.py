@@ -26,7 +26,7 @@ from .recognition.candidates import retrieve
 from .recognition.confidence import load_weights
 from .recognition.decision import Decision, decide
 from .recognition.link import link_across_jump
-from .recognition.pace import SKIPPED, Pace
+from .recognition.pace import Pace
 from .recognition.patch_verification import load_patch_weights, verify_patches, with_patches
 from .recognition.state import State
 from .recognition.verification import verify
@@ -89,13 +89,9 @@ class LoopDetector:
         self._warn("Loops have a weaker pose or none: %s", sensors.fault)
         odometer = session.odometer.moved_to(sensors.odom_T_body, clock.time_ns)
         session.advance(camera, clock, odometer)
-        if isinstance(image, np.ndarray) and (
-            pace := self._skip(frame, image, state, clock.time_ns)
-        ):
+        if (pace := self._skip(frame, image, state, clock.time_ns)) and pace.sighting:
             session.state = state.with_pace(camera, pace)
-            if pace.sighting:
-                return pace.sighting.outcome(frame, odometer.stretch)
-            return Outcome(frame, refusal=SKIPPED, stretch=odometer.stretch)
+            return pace.sighting.outcome(frame, odometer.stretch)
 
         front_end = state.track(camera).front_end or FrontEnd(config, self.extractor, camera)
         seen, front_end = front_end.look(image, clock.time_ns)
@@ -109,9 +105,9 @@ class LoopDetector:
             self._warn("Frames are refused. %s", str(error))
             return Outcome(frame, refusal=Refusal("retrieval", str(error)), stretch=query.stretch)
 
-    def _skip(self, frame: Frame, image: np.ndarray, state: State, time_ns: int) -> Pace | None:
-        due = state.may_publish(time_ns, self.config)
-        return state.track(frame.camera).pace.skipping(image, time_ns, due, self.config)
+    def _skip(self, frame: Frame, image: object, state: State, time_ns: int) -> Pace | None:
+        is_image = isinstance(image, np.ndarray)
+        return state.skipping(frame.camera, image, time_ns, self.config) if is_image else None
 
     def last_view(self) -> Keyframe | None:
         """The last frame as another detector can `adopt` it, unless it is dark or nothing new."""

@@ -28,7 +28,7 @@ from loop_closure_bovw.geometry.pose import to_numbers
 from loop_closure_bovw.graph.consensus import solve
 from loop_closure_bovw.graph.g2o import read_g2o, write_g2o
 from loop_closure_bovw.graph.graph import Graph
-from loop_closure_bovw.inputs.calibration import read_calibration
+from loop_closure_bovw.inputs.calibration import read_rig
 from loop_closure_bovw.inputs.images import decode, eight_bit
 from loop_closure_bovw.inputs.odometry import read_trajectory
 from loop_closure_bovw.inputs.tables import read_table
@@ -314,7 +314,7 @@ def bag(dice, folder):
 
 
 def calibration(dice, folder):
-    camera = read_calibration(written(dice, folder / "a.yaml", CALIBRATION), bool(dice.below(2)))
+    camera = read_rig(written(dice, folder / "a.yaml", CALIBRATION), bool(dice.below(2))).camera
     revisit(list(lap_images()[:2]), Sensors(camera))
 
 

@@ -71,9 +71,11 @@ def replay(inputs: tuple[Path, ...], out: Path, **given: Any) -> None:
         "{loops} loops ({published_loops} published) in {frames} frames; "
         "{keyframes} keyframes".format(**summary)
     )
+    if followed := summary["followed_loops"]:
+        click.echo(f"{followed} of them were followed from the frame before, and have no pose.")
     for reason, count in list(summary["pose_reasons"].items())[:1]:
-        weaker = sum(summary["pose_reasons"].values())
-        click.echo(f"{weaker} loops have no metric pose. The commonest reason ({count}): {reason}")
+        weaker, kind = sum(summary["pose_reasons"].values()), "more" if followed else "loops"
+        click.echo(f"{weaker} {kind} have no metric pose. The commonest reason ({count}): {reason}")
     if "localised_frames" in summary:
         click.echo(f"Localised in {summary['localised_frames']} frames: {out / 'corrected.txt'}")
     click.echo(f"Report: {out / 'report.html'}")

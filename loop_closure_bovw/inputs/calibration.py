@@ -47,11 +47,6 @@ def configured_rig(config: Config, camera: str = "", topic: str = "") -> Rig | N
     return read_rig(Path(path).expanduser(), is_rectified(topic, config), topic) if path else None
 
 
-def read_calibration(path: Path, rectified: bool = False) -> Camera | None:
-    """The first camera of a calibration file."""
-    return read_rig(path, rectified).camera
-
-
 def read_rig(path: Path, rectified: bool = False, topic: str = "") -> Rig:
     """`topic` chooses among the cameras of a Kalibr file."""
     content = _content(path)

@@ -35,10 +35,10 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[list[Loop], list[tuple[Path
     sessions: list[tuple[Path, int]] = []
     between: list[Loop] = []
     found: list[Loop] = []
-    for path in paths:
+    for index, path in enumerate(paths):
         first = len(sessions)
         # The vocabulary is the first map's, so it need not grow with that one.
-        with read_map(path) as file, nullcontext() if first else detector.store.map.words.in_bulk():
+        with read_map(path) as file, nullcontext() if index else detector.store.map.words.in_bulk():
             recorded = {number // IDS_PER_SESSION for number in file.records.vertices}
             loops, own, old_numbers = _adopt(detector, file, first, recorded)
             origins = file.records.origins

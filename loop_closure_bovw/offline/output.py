@@ -16,7 +16,7 @@ MARKER = ".bovw"  # holds the name of the command that made the folder
 LOOP_COLUMNS = (
     *("query_frame", "match_frame", "query_stamp", "match_stamp", "query_session", "match_session"),
     *("confidence", "inliers", "published", "pose_kind", "tx", "ty", "tz", "qx", "qy", "qz", "qw"),
-    *("pose_frame", "query_index", "match_index", "pose_reason", "recogniser"),
+    *("pose_frame", "query_index", "match_index", "pose_reason", "recogniser", "followed"),
 )
 
 
@@ -107,6 +107,6 @@ class LoopTable:
                 *(query.session, match.session, f"{loop.confidence:.6f}", loop.inliers),
                 *(str(loop.published).lower(), pose.kind, *numbers),
                 *("body" if pose.in_body_frame else "camera", query_index, match_index),
-                *(pose.reason, loop.recogniser),
+                *(pose.reason, loop.recogniser, str(loop.followed).lower()),
             )
         )

@@ -12,41 +12,17 @@ from ..config import Config
 from ..detector import LoopDetector
 from ..errors import BovwError
 from ..features.colour import colour_distance, fused_distance
-from ..features.flow import flow, small_image
-from ..maps.keyframe import Frame, Keyframe
+from ..maps.keyframe import Keyframe
 from ..maps.map import Map
-from ..recognition.pace import Pace
-from ..recognition.state import State
 from ..recordings.recording import Recording
 from .grouping import feature_distance, single_linkage
 from .output import claim_folder, stamp_text
 from .playback import play, progress
 from .thumbnails import Thumbnails
 
-# A frame is skipped if this part of so many points has moved by less than this part of its length.
-STILL, POINTS, SMALL_MOVE = 0.7, 32, 0.05
 TILE = (160, 120)
 ACROSS, MAX_ROWS = 8, 120
 FONT, BLACK, WHITE = cv2.FONT_HERSHEY_SIMPLEX, (0, 0, 0), (255, 255, 255)
-
-
-class _Thinning(LoopDetector):
-    """Places need no loop for each frame, so whatever the stamps it skips all that barely move."""
-
-    def __init__(self, config: Config) -> None:
-        super().__init__(config)
-        self.wants_poses = False
-        self._searched, self._points = np.empty((0, 0), np.uint8), np.empty((0, 2), np.float32)
-
-    def _skip(self, frame: Frame, image: np.ndarray, state: State, time_ns: int) -> Pace | None:
-        small, points = small_image(image), self._points
-        if self.config.max_skip_seconds and small.shape == self._searched.shape:
-            moves = np.hypot(*(flow(self._searched, small, points) - points).T)
-            if np.count_nonzero(moves < SMALL_MOVE * max(small.shape)) > STILL * POINTS:
-                return Pace()
-        corners = cv2.goodFeaturesToTrack(small, POINTS, 0.01, max(small.shape) / 16)
-        self._searched, self._points = small, points[:0] if corners is None else corners[:, 0]
-        return None
 
 
 def places(recording: Recording, config: Config, out: Path, link: float) -> tuple[int, int]:
@@ -55,7 +31,11 @@ def places(recording: Recording, config: Config, out: Path, link: float) -> tupl
     Only keyframes that the detector linked as it ran are compared: neighbours along the way, and
     revisits.
     """
-    detector = _Thinning(replace(config, use_colour=True, map_file="", localise_only=False))
+    # No loop is read, so frames that barely move may be skipped for as long as is allowed.
+    pace = {"max_skip_seconds": 5 * bool(config.max_skip_seconds), "publish_interval_seconds": 3600}
+    config = replace(config.updated(pace), use_colour=True, map_file="", localise_only=False)
+    detector = LoopDetector(config)
+    detector.wants_poses = False
     claim_folder(out, "places", ("places.csv", "places.jpg"))
     with closing(Thumbnails(out)) as thumbnails:
         for frame, outcome in play(detector, [recording]):

@@ -94,6 +94,14 @@ class State(NamedTuple):
         revisiting = bool(track.revisit.near) or track.patch_revisit.under_way
         return self.with_pace(camera, track.pace.after(lookup, outcome, image, revisiting))
 
+    def skipping(self, camera: str, image: Any, time_ns: int, config: Config) -> Pace | None:
+        """The pace after an image that needs no search. A loop that is to be published does."""
+        track = self.track(camera)
+        pace = track.pace.skipping(image, time_ns, config)
+        if pace and pace.sighting and pace.sighting.loop and self.may_publish(time_ns, config):
+            return None if track.moved_since_published or pace.sighting.moved else pace
+        return pace
+
     def with_pace(self, camera: str, pace: Pace) -> "State":
         return self.with_track(camera, self.track(camera)._replace(pace=pace))
 

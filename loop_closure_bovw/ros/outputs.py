@@ -143,6 +143,7 @@ def _outcome_message(outcome: Outcome, header: Header, latency: float) -> Any:
         features=outcome.feature_count,
         stored=outcome.stored,
         loop=outcome.loop is not None,
+        followed=outcome.loop is not None and outcome.loop.followed,
         stage=outcome.refusal.stage if outcome.refusal else "",
         reason=outcome.reason,
         candidates=[msg.Candidate(**_evidence(candidate)) for candidate in outcome.candidates],

@@ -93,6 +93,23 @@ def test_merging_reports_the_loops_between_maps_and_leaves_them_alone(street_map
     assert (street_map.read_bytes(), other.read_bytes()) == before
 
 
+def test_the_vocabulary_grows_in_a_merge_that_begins_with_an_empty_map(street_map, tmp_path):
+    mapped(empty := tmp_path / "empty.map", [])
+    bovw("map", "merge", empty, street_map, "--out", tmp_path / "both.map")
+    assert info(tmp_path / "both.map")["words"] == info(street_map)["words"] > 1
+
+
+@pytest.mark.parametrize("scoring", ["weighted", "cosine"])
+def test_a_map_that_opens_in_batches_is_the_same_for_any_batch(street_map, scoring, monkeypatch):
+    found = []
+    for batch in (1, 3, 1000):
+        monkeypatch.setattr(retriever, "BATCH", batch)
+        config = Config(map_file=str(street_map), localise_only=True, scoring=scoring)
+        with LoopDetector(config) as detector:
+            found.append(dict(zip(*detector.process(lap_images()[3], 1).similar, strict=True)))
+    assert len(found[0]) > 3 and found[1] == pytest.approx(found[0]) == found[2]
+
+
 def execute(path, statement):
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute(statement)

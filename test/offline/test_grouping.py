@@ -8,9 +8,6 @@ from support import bovw, picture, rows, write_images
 
 from loop_closure_bovw import Config
 from loop_closure_bovw.offline.grouping import odd_ones_out, single_linkage
-from loop_closure_bovw.offline.places import _Thinning
-from loop_closure_bovw.offline.playback import play
-from loop_closure_bovw.recordings.opening import open_recording
 
 
 def sweep(seed, count, step=150):
@@ -48,13 +45,3 @@ def test_places_join_a_revisit_and_part_other_walls(tmp_path):
     assert max(places) > 22
     assert all(place == ("1" if 10 <= frame < 20 else "0") for frame, place in places.items())
     assert cv2.imread(str(tmp_path / "out/places.jpg")).std() > 0
-
-
-def test_places_skip_frames_that_barely_move_and_still_find_a_cut(tmp_path):
-    folder = write_images(tmp_path / "photos", sweep(0, 60, 4) + sweep(10, 60, 4))
-    searched = []
-    for seconds in (0.25, 0):
-        detector = _Thinning(Config(max_skip_seconds=seconds))
-        outcomes = [o for _, o in play(detector, [open_recording(folder, Config())])]
-        searched.append([n for n, o in enumerate(outcomes) if o.feature_count])
-    assert 60 in searched[0] and 10 < len(searched[0]) < 50 and len(searched[1]) == 120

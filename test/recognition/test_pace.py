@@ -6,7 +6,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from support import bovw, lap_images, pairs_of, picture, run, write_images
+from support import bovw, lap_images, pairs_of, picture, rows, run, write_images
 
 PER_LAP = 240
 
@@ -63,12 +63,31 @@ def test_a_loop_is_not_followed_across_a_cut(images, cut):
     assert not followed(run([*images[:last], other], 1 / 30))[-1]
 
 
+def test_a_cut_or_a_sudden_turn_is_searched_at_once(images):
+    last = skipped(run(images[:40], 1 / 30)).index(True, 20)
+    for other in (images[last + PER_LAP // 3], np.roll(images[last], 60, axis=1)):
+        assert run([*images[:last], other], 1 / 30)[-1].feature_count > 0
+
+
+def test_a_followed_loop_meets_the_thresholds(images):
+    loops = [o.loop for o in run(images, 1 / 30, min_inliers=30) if o.loop]
+    assert any(loop.followed for loop in loops) and min(loop.inliers for loop in loops) >= 30
+
+
+def test_a_camera_that_stops_publishes_its_last_loop_on_time(images):
+    stopping = images[: PER_LAP + 12] + (images[PER_LAP + 11],) * 30
+    published = [n for n, o in enumerate(run(stopping, 1 / 30)) if o.loop and o.loop.published]
+    assert published[-1] >= PER_LAP + 11 and set(np.diff(published)) <= {15, 16}
+
+
 def test_followed_loops_are_counted_apart_in_a_replay(images, tmp_path):
     write_images(tmp_path / "images", images)
     slow = "--set", "max_skip_seconds=5", "--set", "publish_interval_seconds=10"
     bovw("replay", tmp_path / "images", "--out", tmp_path / "run", *slow)
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())
     assert 0 < summary["followed_loops"] == summary["loops"] - sum(summary["pose_kinds"].values())
+    marked = [row["followed"] for row in rows(tmp_path / "run" / "loops.csv")]
+    assert marked.count("true") == summary["followed_loops"]
     assert not any("followed" in reason for reason in summary["pose_reasons"])
 
 

@@ -5,7 +5,7 @@ from bags import camera_info
 from support import DATA, SECOND, SMALL, needs_data, picture, write_images
 
 from loop_closure_bovw import BovwError, Config
-from loop_closure_bovw.inputs.calibration import read_calibration
+from loop_closure_bovw.inputs.calibration import read_rig
 from loop_closure_bovw.inputs.camera_info import from_camera_info
 from loop_closure_bovw.inputs.odometry import read_trajectory
 from loop_closure_bovw.recordings.opening import open_recording
@@ -115,7 +115,7 @@ def test_a_faulty_first_row_does_not_pass_for_a_title(tmp_path, value):
 
 def test_rectified_images_use_the_projection_matrix(tmp_path):
     (tmp_path / "camera.yaml").write_text(CALIBRATION)
-    camera = read_calibration(tmp_path / "camera.yaml", rectified=True)
+    camera = read_rig(tmp_path / "camera.yaml", rectified=True).camera
     assert (camera.intrinsics, camera.distortion) == ((280, 280, 171, 128), ())
 
 

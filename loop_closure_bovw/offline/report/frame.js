@@ -167,7 +167,7 @@ function showFrame(run, n, pictures, go) {
     ["Earlier stamp", other?.stamp],
   ]);
   fillFacts("more", [
-    ["Image", `${counted(frame.corners, "corner")}, ${frame.stored ? "stored as a keyframe" : "not stored"}`],
+    ["Image", `${frame.followed || frame.stage === "skipped" ? "not searched" : counted(frame.corners, "corner")}, ${frame.stored ? "stored as a keyframe" : "not stored"}`],
     ["Frame id", frame.frame_id],
     ["Odometry", frame.stretch && `stretch ${frame.stretch}, after ${counted(frame.stretch, "jump or reset", "jumps or resets")}`],
   ]);
