@@ -75,7 +75,9 @@ def test_a_robot_finds_itself_in_a_saved_map_with_an_honest_covariance(street_ma
 def test_at_30_hz_a_solve_takes_effect_four_frames_after_its_loop(street_map):
     frames = [LAP + 7] * 20
     run = driven(frames, [ELSEWHERE] * 20, period=SECOND // 30, map_file=street_map)
-    second_loop = run.graph.graph.loops["query"][-2] % 10**9
+    queries = run.graph.graph.loops["query"]
+    second_loop = queries[queries >= run.outcomes[0].frame.id][1] % 10**9
+    assert second_loop <= 10
     assert [bool(fix) for fix in run.fixes] == [n >= second_loop + 4 for n in range(20)]
 
 

@@ -9,6 +9,7 @@ from map_support import all_rows, info, mapped, room_for
 from support import LAP, bovw, check_lap, lap_images, pairs_of, picture, rows, run
 
 from loop_closure_bovw import BovwError, Config, LoopDetector
+from loop_closure_bovw.retrieval import retriever
 
 
 @pytest.fixture(scope="module")
