@@ -4,6 +4,7 @@
 metres and radians, of an error applied on the right: truth = pose @ exp(error).
 """
 
+import math
 from dataclasses import dataclass, field
 
 import cv2
@@ -93,5 +94,6 @@ def from_numbers(numbers: np.ndarray | list[float]) -> np.ndarray:
 
 def to_numbers(a_T_b: np.ndarray) -> np.ndarray:
     """x y z qx qy qz qw, with qw >= 0."""
-    quaternion = Rotation.from_matrix(a_T_b[:3, :3]).as_quat()
-    return np.append(a_T_b[:3, 3], -quaternion if quaternion[3] < 0 else quaternion)
+    turn = rotation_vectors(a_T_b[None, :3, :3])[0]
+    half = math.hypot(*turn) / 2 + 1e-300
+    return np.concatenate([a_T_b[:3, 3], turn * (math.sin(half) / half / 2), [math.cos(half)]])

@@ -142,8 +142,8 @@ class CameraInput:
             "alone. Raise it, or set second_image to none."
         )
 
-    def _on_lost(self, count: int) -> None:
-        self._counters.count("lost", count)
+    def _on_lost(self, event: Any) -> None:
+        self._counters.count("lost", event.total_count_change)
         self._counters.say_once(LOST)
 
     def _on_info(self, role: str, info: CameraInfo) -> None:

@@ -30,6 +30,7 @@ from ..maps.keyframe import Frame
 from ..maps.odometer import Odometer
 from .counters import Counters
 from .odometry import OdometryInput
+from .publishing import publisher
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Each pose of a path costs Python time. So a long one is thinned, and while nobody listens it is
@@ -52,14 +53,14 @@ class Correction:
     ) -> None:
         self._log, self._map_frame = node.get_logger(), config.map_frame.lstrip("/")
         self._corrector, self._odometry, self._counters = corrector, odometry, counters
-        self._poses = node.create_publisher(PoseWithCovarianceStamped, "~/pose", LATCHED)
-        self._paths = node.create_publisher(Path, "~/path", LATCHED)
-        self._states = node.create_publisher(Bool, "~/localised", LATCHED)
+        self._poses = publisher(node, PoseWithCovarianceStamped, "~/pose", LATCHED)
+        self._paths = publisher(node, Path, "~/path", LATCHED)
+        self._states = publisher(node, Bool, "~/localised", LATCHED)
         self._seeds = None
         if config.seed_initial_pose:
-            self._seeds = node.create_publisher(PoseWithCovarianceStamped, "initialpose", 1)
+            self._seeds = publisher(node, PoseWithCovarianceStamped, "initialpose", 1)
         if config.publish_transform:
-            self._transforms = node.create_publisher(TFMessage, "/tf", 100)
+            self._transforms = publisher(node, TFMessage, "/tf", 100)
             odometry.on_pose(self._on_odometry)
             odometry.on_transforms.append(self._on_transforms)
         self._map_T_odom: np.ndarray | None = None

@@ -11,6 +11,7 @@ from rclpy.node import Node
 
 from ..maps.store import MapStatus
 from .counters import Counters
+from .publishing import publisher
 
 LOST = (
     "Images are lost before they reach the node. If that goes on under Fast DDS, see Large images "
@@ -31,7 +32,7 @@ _COUNTED = (
 class Diagnostics:
     def __init__(self, node: Node, counters: Counters) -> None:
         self._node, self._counters = node, counters
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._publisher = publisher(node, DiagnosticArray, "/diagnostics", 10)
         self._before: Counter[str] = Counter()
         self._time = time.monotonic()
 
@@ -85,7 +86,7 @@ def status_message(
     )
 
 
-def publish_statuses(node: Node, publisher: Any, statuses: list[Any]) -> None:
+def publish_statuses(node: Node, outlet: Any, statuses: list[Any]) -> None:
     message = DiagnosticArray(status=statuses)
     message.header.stamp = node.get_clock().now().to_msg()
-    publisher.publish(message)
+    outlet.publish(message)

@@ -15,6 +15,7 @@ from ..fleet import REPLIES_TOPIC, REPORTS_TOPIC
 from ..fleet.member import REPORT_SECONDS, Member
 from ..fleet.messages import SILENT_SECONDS, Reply, Report
 from ..outcome import Loop, Outcome
+from .publishing import publisher
 
 QUEUE = 64  # past it the oldest message gives way, so that publishing never waits
 
@@ -44,7 +45,7 @@ class FleetLink:
 
     def __init__(self, node: Node, member: Member, publish: Callable[[Loop], None]) -> None:
         self._log, self._member, self._publish = node.get_logger(), member, publish
-        self._reports = node.create_publisher(FleetReport, REPORTS_TOPIC, QUEUE)
+        self._reports = publisher(node, FleetReport, REPORTS_TOPIC, QUEUE)
         node.create_subscription(FleetReply, replies_topic(member.name), self._on_reply, QUEUE)
         self._wake = node.create_guard_condition(self._send)
         steady = Clock(clock_type=ClockType.STEADY_TIME)

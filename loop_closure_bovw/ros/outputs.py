@@ -18,6 +18,7 @@ from ..geometry.pose import KINDS, to_numbers
 from ..maps.keyframe import Frame
 from ..maps.pictures import Thumbnail, side_by_side
 from ..outcome import Loop, Outcome
+from .publishing import publisher
 
 LOOP_QUEUE = 1000
 MAX_THUMBNAILS = 4000  # about 40 MB
@@ -27,11 +28,11 @@ MAX_MARKERS = 5000
 class Outputs:
     def __init__(self, node: Node, config: Config) -> None:
         self._pictures = _MatchPictures(node) if config.publish_match_images else None
-        self._outcomes = node.create_publisher(msg.FrameOutcome, "~/outcomes", 100)
-        self._markers = node.create_publisher(MarkerArray, "~/markers", 100)
+        self._outcomes = publisher(node, msg.FrameOutcome, "~/outcomes", 100)
+        self._markers = publisher(node, MarkerArray, "~/markers", 100)
         topic = config.lio_sam_topic
-        self._lio_sam = node.create_publisher(Float64MultiArray, topic, 100) if topic else None
-        self._loops = node.create_publisher(msg.LoopClosure, "~/loops", LOOP_QUEUE)
+        self._lio_sam = publisher(node, Float64MultiArray, topic, 100) if topic else None
+        self._loops = publisher(node, msg.LoopClosure, "~/loops", LOOP_QUEUE)
         self.published, self._counting = 0, threading.Lock()
 
     def loop(self, loop: Loop) -> None:
@@ -76,7 +77,7 @@ class _MatchPictures:
                 "publish_match_images needs cv_bridge, which is not installed"
             ) from None
         self._bridge = CvBridge()
-        self._publisher = node.create_publisher(Image, "~/match_image", 5)
+        self._publisher = publisher(node, Image, "~/match_image", 5)
         self._thumbnails: dict[int, Thumbnail] = {}  # by keyframe id, least recently used first
 
     def add(self, outcome: Outcome, header: Header, image: np.ndarray) -> None:

@@ -31,7 +31,7 @@ class Subscription:
         """The first of the resolved `topics` with a publisher is used. No `types` takes any."""
         self.topic = topics[0]
         self.received = 0
-        self.on_lost: Callable[[int], None] = lambda _: None  # told how many never arrived
+        self.on_lost: Callable[[Any], None] | None = None  # for the event of messages lost
         self.publishers: list[Any] = []  # on the topic in use, of a type that we take
         self._node, self._callback = node, callback
         self._topics = list(dict.fromkeys(topics))
@@ -102,7 +102,8 @@ class Subscription:
         except (ImportError, AttributeError):
             self._node.get_logger().error(f"{topic} carries {kind}, which is not installed here.")
             return
-        events = SubscriptionEventCallbacks(message_lost=self._lose)
+        # Each handler slows every message down, and `obstacle` says what the default ones would.
+        events = SubscriptionEventCallbacks(message_lost=self.on_lost, use_default_callbacks=False)
         self._subscription = self._open(message_type, topic, qos, events)
         if self.publishers:
             self._node.get_logger().info(
@@ -113,9 +114,6 @@ class Subscription:
         return self._node.create_subscription(
             kind, topic, self._receive, qos, event_callbacks=events
         )
-
-    def _lose(self, event: Any) -> None:
-        self.on_lost(event.total_count_change)
 
     def _receive(self, message: Any) -> None:
         self.received += 1
