@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
+# Editable installs all write to one egg-info.
+ALONE := flock setup.py
 HUMBLE := .venv-humble
 JAZZY := .venv-jazzy
 PYTHON_humble := 3.10
@@ -15,27 +17,30 @@ ROBOT_TESTS := test/ros test/fleet test/graph test/network
 CORE_TESTS := test/kernels test/features test/retrieval test/geometry test/inputs test/recordings \
 	test/test_detector.py test/maps/test_format.py test/graph/test_solving.py test/graph/test_g2o.py
 
-.PHONY: demo env test lint test-robots test-rest test-humble test-jazzy benchmark
+.PHONY: demo env test kernels lint test-robots test-rest test-humble test-jazzy benchmark
 
 demo: .venv/.base
 	$(BIN)/bovw demo
 
 env: .venv/.full
 
-# Three at a time, since the tests of the node mostly wait. The kernels are compiled only once.
-test: .venv/.full
-	$(BIN)/python -c 'from loop_closure_bovw import Config, warmup; warmup.warm_up(Config())'
+# Three at a time, since the tests of the node mostly wait.
+test: .venv/.base
 	$(MAKE) -j3 --output-sync test-robots test-rest test-humble test-jazzy lint
+
+# Ahead of the tests, so that they are compiled only once.
+kernels: .venv/.full
+	$(BIN)/python -c 'from loop_closure_bovw import Config, warmup; warmup.warm_up(Config())'
 
 lint: .venv/.full
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test-robots: .venv/.full
+test-robots: kernels
 	$(BIN)/pytest -q $(ROBOT_TESTS)
 
-test-rest: .venv/.full
+test-rest: kernels
 	$(BIN)/pytest -q $(addprefix --ignore=,$(ROBOT_TESTS))
 
 test-humble: $(HUMBLE)/.ready
@@ -56,7 +61,7 @@ benchmark: .venv/.full
 	touch $@
 
 .venv/.ros: .venv/.base tools/requirements-ros.txt tools/requirements-test.txt tools/write_tf2_msgs.py
-	$(INSTALL) -p .venv -r tools/requirements-ros.txt -r tools/requirements-test.txt -e '.[deep]'
+	$(ALONE) $(INSTALL) -p .venv -r tools/requirements-ros.txt -r tools/requirements-test.txt -e '.[deep]'
 	$(BIN)/python tools/write_tf2_msgs.py .venv/src/tf2_msgs
 	$(BUILD_MESSAGES) .venv/src/tf2_msgs
 	touch $@
@@ -70,5 +75,5 @@ benchmark: .venv/.full
 	$(BIN)/uv venv --quiet --clear -p "$$(bash tools/find_python.sh $(PYTHON_$*) .venv-python-$*)" .venv-$*
 	$(INSTALL) -p .venv-$* -r $<
 	bash tools/documented_pip.sh .venv-$*
-	$(INSTALL) -p .venv-$* --no-deps -e .
+	$(ALONE) $(INSTALL) -p .venv-$* --no-deps -e .
 	touch $@
