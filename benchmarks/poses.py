@@ -55,7 +55,7 @@ def measure(folder: Path, second_image: bool, drift: float | None) -> None:
         sensors = replace(frame.sensors, odom_T_body=believed, body_T_camera=None)
         sensors = sensors if second_image else replace(sensors, depth=None, right=None)
         outcome = detector.process(frame.image, frame.stamp_ns, sensors)
-        if outcome.loop:
+        if outcome.loop and not outcome.loop.followed:
             loops.append(outcome.loop)
             seconds.append(marks["pose"] - marks["verification"])
     kinds = Counter(loop.pose.kind for loop in loops)
