@@ -1,6 +1,5 @@
 """Poses for loops: the best that the sensors allow and agree on, and why it is no better."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -91,10 +90,10 @@ class _Loop:
     def latest_steps(self) -> Iterator[tuple[Keyframe, Sightings, np.ndarray]]:
         """Frames just passed, and the rays and the query's corners of their matches."""
         steps = ((frame, odometry_between(frame, self.query)) for frame in self.passed)
-        lengths = {f: math.hypot(*step[:3, 3]) for f, step in steps if step is not None}
+        lengths = {f: np.linalg.norm(step[:3, 3]) for f, step in steps if step is not None}
         apart = [frame for frame, length in lengths.items() if length >= ranging.MIN_STEP]
         for part in CHECKED_STEPS[: len(apart)]:
-            misses = [abs(math.log(lengths[frame] / (part * self.scene))) for frame in apart]
+            misses = [abs(np.log(lengths[frame] / (part * self.scene))) for frame in apart]
             earlier = apart.pop(np.argmin(misses))
             pairs = Matcher.of(self.config).match(earlier.features, self.query.features)
             seen, pairs = matched(earlier, self.query, pairs)
