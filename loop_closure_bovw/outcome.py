@@ -119,3 +119,9 @@ class Outcome:
     def reason(self) -> str:
         """Why there is no loop; empty if there is one."""
         return str(self.refusal or "")
+
+
+def best_candidate(outcome: Outcome) -> Candidate | None:
+    """The one that closed the loop, or else the most confident."""
+    loop = outcome.loop
+    return next((c for c in outcome.candidates if not loop or c.evidence is loop.evidence), None)

@@ -14,7 +14,7 @@ import numpy as np
 from ..geometry.pose import to_numbers
 from ..maps.keyframe import IDS_PER_SESSION, Keyframe
 from ..maps.pictures import few_lines
-from ..outcome import Candidate, Outcome
+from ..outcome import Candidate, Outcome, best_candidate
 from ..retrieval.retriever import Scores
 from .output import stamp_text
 from .trials import Rescue
@@ -133,12 +133,6 @@ class History:
                 overrules=loop.overrules,
             )
         return record
-
-
-def best_candidate(outcome: Outcome) -> Candidate | None:
-    """The one that closed the loop, or else the most confident."""
-    loop = outcome.loop
-    return next((c for c in outcome.candidates if not loop or c.evidence is loop.evidence), None)
 
 
 class Sample:

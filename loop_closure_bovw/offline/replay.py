@@ -19,10 +19,10 @@ from ..features.front_end import image_fault
 from ..graph import open_graph
 from ..graph.recorder import stored_graph
 from ..maps.files import COMPANIONS, PARTIAL
-from ..outcome import STAGES, Outcome
+from ..outcome import STAGES, Outcome, best_candidate
 from ..recordings.recording import DecodedFrame, Recording
 from ..warmup import warm_up
-from .history import History, best_candidate
+from .history import History
 from .map_graph import solved
 from .output import LoopTable, check_folder, claim_folder, stamp_text
 from .playback import gentle_interrupt, note_unused, play

@@ -13,7 +13,7 @@ from ..features.flow import flow
 from ..geometry.evidence import FLOW
 from ..geometry.pose import Pose
 from ..maps.keyframe import Frame
-from ..outcome import Candidate, Loop, Outcome, Refusal
+from ..outcome import Candidate, Loop, Outcome, Refusal, best_candidate
 
 AREA = 24_000  # pixels, roughly, of the small image in which points are followed
 WINDOW, ROUND_TRIP, MOVED = 8, 0.5, 0.5  # pixels of that image
@@ -44,8 +44,8 @@ class Sighting(NamedTuple):
         cls, outcome: Outcome, features: Features, image: np.ndarray, min_inliers: int
     ) -> "Sighting | None":
         """None if there is too little to follow."""
-        if loop := outcome.loop:
-            points = next(c.points for c in outcome.candidates if c.evidence is loop.evidence)
+        if (loop := outcome.loop) and (closing := best_candidate(outcome)):
+            points = closing.points
             count = min(max(POINTS, 2 * min_inliers), len(points))
             sample = points[np.arange(count) * len(points) // count].astype(np.float32)
         else:

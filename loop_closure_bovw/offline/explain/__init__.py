@@ -16,12 +16,11 @@ from ...errors import BovwError
 from ...maps.keyframe import Keyframe
 from ...maps.reader import read_map
 from ...maps.selection import Lookup
-from ...outcome import Outcome
+from ...outcome import Outcome, best_candidate
 from ...recognition.state import State
 from ...recordings.recording import DecodedFrame, Recording
 from ...warmup import warm_up
 from ..edit import edit
-from ..history import best_candidate
 from ..output import check_folder, claim_folder
 from ..playback import note_unused, play
 from ..trials import TrialDetector

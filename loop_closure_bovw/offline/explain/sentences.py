@@ -9,8 +9,7 @@ import numpy as np
 from ...config import Config
 from ...geometry.pose import Pose, step_between
 from ...maps.keyframe import Frame
-from ...outcome import Candidate, Loop, Outcome
-from ..history import best_candidate
+from ...outcome import Candidate, Loop, Outcome, best_candidate
 from ..output import stamp_text
 from ..trials import DEFAULTS, Rescue, change_text
 from ..weighing import SURE, TITLES, Scales, counts_text
