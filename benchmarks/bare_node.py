@@ -38,7 +38,8 @@ def measure() -> None:
     with Robot() as robot:
         robot.process = robot.run("env", *allocator, sys.executable, __file__, "subscribe")
         node = robot.process.pid
-        camera = robot.publisher(qos=10)
+        camera = robot.publisher(qos=10, listeners=0)
+        robot.until(camera.get_subscription_count)
         used, start = common.cpu_seconds(node), time.monotonic()
         for sent, message in zip(range(RATE * SECONDS), itertools.cycle(messages)):
             time.sleep(max(start + sent / RATE - time.monotonic(), 0))

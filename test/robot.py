@@ -138,13 +138,15 @@ class Robot(ExitStack):
         return {}
 
     def until(self, condition):
+        """Returns what the condition gave."""
         deadline = time.monotonic() + PATIENCE
-        while not condition():
+        while not (result := condition()):
             assert time.monotonic() < deadline and self.process.poll() is None, (
                 self.log,
                 self.health,
             )
             self._executor.spin_once(0.01)
+        return result
 
     def said(self, words):
         self.until(lambda: words in self.log)
@@ -155,9 +157,11 @@ class Robot(ExitStack):
         return heard
 
     def publisher(self, kind=Image, topic="image", qos=100, listeners=1):
-        """Returned once the node has matched it."""
+        """Returned once each end knows of the other, which DDS tells them at different times."""
         publisher = self.node.create_publisher(kind, topic, qos)
-        self.until(lambda: publisher.get_subscription_count() >= listeners)
+        if listeners:
+            self.until(lambda: publisher.get_subscription_count() >= listeners)
+            self.said(f"Listening to {publisher.topic_name} (")
         return publisher
 
     def show(self, publisher, message):
@@ -173,10 +177,9 @@ class Robot(ExitStack):
             if time.monotonic() > again:
                 publisher.publish(message)
                 again = time.monotonic() + (1 if lossy else PATIENCE)
-            return len(self.outcomes) > count
+            return [o for o in self.outcomes[count:] if o.header.stamp == message.header.stamp]
 
-        self.until(answered)
-        return self.outcomes[-1]
+        return self.until(answered)[0]
 
     def play(self, publisher, images, start=1.0):
         return [self.show(publisher, image_message(i, start + n)) for n, i in enumerate(images)]

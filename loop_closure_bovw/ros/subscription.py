@@ -43,6 +43,7 @@ class Subscription:
         self._choice: tuple[str, str, bool, bool] | None = None
 
     def refresh(self) -> None:
+        was_published = bool(self.publishers)
         for topic in self._topics:
             found = self._node.get_publishers_info_by_topic(topic)
             self.publishers = [p for p in found if not self._types or p.topic_type in self._types]
@@ -50,7 +51,10 @@ class Subscription:
                 offers = [p.qos_profile for p in self.publishers]
                 reliable = all(q.reliability != ReliabilityPolicy.BEST_EFFORT for q in offers)
                 durable = all(q.durability == DurabilityPolicy.TRANSIENT_LOCAL for q in offers)
+                before = self._choice
                 self._subscribe(topic, self.publishers[0].topic_type, reliable, durable)
+                if not was_published or self._choice != before:
+                    self._announce()
                 return
         if self._choice is None and self._types:
             self._subscribe(self.topic, next(iter(self._types)), True, False)
@@ -105,10 +109,12 @@ class Subscription:
         # Each handler slows every message down, and `obstacle` says what the default ones would.
         events = SubscriptionEventCallbacks(message_lost=self.on_lost, use_default_callbacks=False)
         self._subscription = self._open(message_type, topic, qos, events)
-        if self.publishers:
-            self._node.get_logger().info(
-                f"Listening to {topic} ({name}, {'reliable' if reliable else 'best effort'})"
-            )
+
+    def _announce(self) -> None:
+        if self._choice and self._subscription:
+            topic, kind, reliable, _ = self._choice
+            name, delivery = kind.rpartition("/")[2], "reliable" if reliable else "best effort"
+            self._node.get_logger().info(f"Listening to {topic} ({name}, {delivery})")
 
     def _open(self, kind: type, topic: str, qos: QoSProfile, events: Any) -> Any:
         return self._node.create_subscription(

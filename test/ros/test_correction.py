@@ -156,3 +156,13 @@ def test_with_odometry_from_transforms_a_reset_is_survived_and_a_copy_has_the_gr
     assert not robot.loops and "Another node" not in robot.log
     assert robot.call(SaveMap, "save_map", path=str(tmp_path / "copy.map")).success
     assert info(tmp_path / "copy.map")["sessions"][0]["stretches_in_map_frame"] == 2
+
+
+def test_an_image_waits_for_odometry_from_the_moment_that_the_log_names_the_topic(robot):
+    _, poses, odometry = start(robot)
+    assert robot.log.count("Listening to /odom (Odometry, reliable)") == 1
+    camera = robot.publisher()
+    camera.publish(image_message(view(0)[0], 1))
+    odometry.publish(odometry_message(1, ELSEWHERE))
+    robot.until(lambda: robot.outcomes and poses)
+    assert pose_in(poses[0]) == pytest.approx(ELSEWHERE, abs=1e-6)

@@ -50,12 +50,20 @@ def test_two_robots_share_loops_and_a_frame_through_a_server_that_is_killed(robo
         found = [status for message in robot.diagnostics for status in message.status]
         return {p.key: p.value for status in found if status.name == wanted for p in status.values}
 
+    def kept():
+        return json.loads(bovw("map", "info", tmp_path / "site.map", "--json").stdout)["keyframes"]
+
+    def stored(member):
+        return sum(outcome.stored for outcome in member.outcomes)
+
     server = serve()
     ann = Member(robot, "ann", tmp_path, np.eye(4), 1.7e9)
     bob = Member(robot, "bob", tmp_path, ELSEWHERE, 0)
     ann.connect()
     bob.connect()
     ann.drive(range(16))
+    # A loop goes to the robot that the server hears second, so hers must outlast the kill.
+    robot.until(lambda: kept() == stored(ann))
     robot.until(lambda: shown("ann").get("keyframes behind") == "0")
     bob.drive(range(LAP, LAP + 4))
     robot.until(lambda: bob.loops)
@@ -78,8 +86,6 @@ def test_two_robots_share_loops_and_a_frame_through_a_server_that_is_killed(robo
     for process in (ann.process, bob.process, server):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
-    stored = sum(outcome.stored for outcome in ann.outcomes + bob.outcomes)
-    described = json.loads(bovw("map", "info", tmp_path / "site.map", "--json").stdout)
-    assert described["keyframes"] == stored
+    assert kept() == stored(ann) + stored(bob)
     # Her last frames meet his if the kill has made her send them again.
     assert {loop.match.robot for loop in ann.loops} <= {"bob"}
