@@ -17,7 +17,7 @@ from ..errors import BovwError
 from ..geometry.pose import KINDS, to_numbers
 from ..maps.keyframe import Frame
 from ..maps.pictures import Thumbnail, side_by_side
-from ..outcome import Loop, Outcome
+from ..outcome import Loop, Outcome, best_candidate
 from .publishing import publisher
 
 LOOP_QUEUE = 1000
@@ -82,11 +82,10 @@ class _MatchPictures:
 
     def add(self, outcome: Outcome, header: Header, image: np.ndarray) -> None:
         loop, held = outcome.loop, self._thumbnails
-        if loop and loop.published and loop.match.id in held:
+        if loop and loop.published and loop.match.id in held and (best := best_candidate(outcome)):
             match = held[loop.match.id] = held.pop(loop.match.id)
-            points = next(c.points for c in outcome.candidates if c.match == loop.match)
             message = self._bridge.cv2_to_imgmsg(
-                side_by_side(Thumbnail.of(image), match, points), "bgr8"
+                side_by_side(Thumbnail.of(image), match, best.points), "bgr8"
             )
             message.header = header
             self._publisher.publish(message)
