@@ -96,6 +96,7 @@ def read_truth(path: Path, limits: Limits, stamps_ns: Callable[[], Sequence[int]
 def from_poses(all_poses: Sequence[np.ndarray | None], limits: Limits, ahead: np.ndarray) -> Truth:
     """A loop is correct within the limits, and required where an old frame lies within half.
 
+    Unless a gap is given, the camera must have left the limits since that frame.
     Each frame has a (4, 4) pose or None. `ahead` is the viewing direction in a pose's own frame.
     """
     from scipy.spatial import cKDTree
@@ -111,10 +112,19 @@ def from_poses(all_poses: Sequence[np.ndarray | None], limits: Limits, ahead: np
     rows = {frame: row for row, frame in enumerate(known)}
     gap = DEFAULT_GAP if limits.min_gap is None else limits.min_gap
     tree, required = cKDTree(places), set()
+
+    def within(row: int, part: float) -> np.ndarray:
+        """The rows inside this part of the limits."""
+        near = np.array(tree.query_ball_point(places[row], part * limits.max_distance))
+        return near[views[near] @ views[row] >= np.cos(np.radians(part * limits.max_angle))]
+
+    def has_left(row: int, since: int) -> bool:
+        inside = within(row, 1)
+        return bool(np.count_nonzero((since <= inside) & (inside < row)) < row - since)
+
     for row, frame in enumerate(known):
-        near = np.array(tree.query_ball_point(places[row], limits.max_distance / 2))
-        facing = views[near] @ views[row] >= np.cos(np.radians(limits.max_angle / 2))
-        if (facing & (frames[near] <= frame - gap)).any():
+        oldest = within(row, 0.5).min(initial=row)
+        if frames[oldest] <= frame - gap and (limits.min_gap is not None or has_left(row, oldest)):
             required.add(frame)
 
     def is_correct(query: int, match: int) -> bool | None:

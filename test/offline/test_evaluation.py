@@ -56,6 +56,20 @@ def test_every_kind_of_truth_gives_the_known_figures(tmp_path, name):
     )
 
 
+@pytest.mark.parametrize("per_metre", [1, 5, 30])
+def test_the_way_just_driven_is_no_revisit_at_any_frame_rate(tmp_path, per_metre):
+    """50 m straight on, and the first 20 again, with poses that jitter."""
+    way = np.arange(70 * per_metre) % (50 * per_metre) / per_metre
+    way += np.random.default_rng(0).normal(0, 0.05, len(way))
+    (file := tmp_path / "kitti.txt").write_text(
+        "".join(f"1 0 0 {x} 0 1 0 0 0 0 1 0\n" for x in way)
+    )
+    stamps = range(len(way))
+    assert read_truth(file, Limits(), lambda: stamps).required == set(stamps[50 * per_metre :])
+    by_gap = read_truth(file, Limits(min_gap=1), lambda: stamps).required
+    assert by_gap == set(stamps[1:])
+
+
 def test_a_table_of_no_known_shape_is_refused(tmp_path):
     (tmp_path / "truth.csv").write_text("1,2,3\n")
     with pytest.raises(BovwError, match="1 rows of 3 values; expected pairs"):
