@@ -27,12 +27,12 @@ ALONE = {
     "picture": {"relief": 1, "span": 1, "overlap": 1, "patchiness": -1},
 }
 ALONG = {
-    "chance": dict.fromkeys(("inliers", "area"), 1)
-    | dict.fromkeys(("fall", "lingering", "dead end", "lost"), -1),
+    "chance": {"inliers": 1}
+    | dict.fromkeys(("fall", "decline", "lingering", "dead end", "lost"), -1),
     "elsewhere": {"look-alike": 1} | dict.fromkeys(("leap", "contradiction", "untracked"), -1),
     "another way": {"agreement": 1, "coherence": 1, "lost": -1},
 }
-ALONE_COST, ALONG_COST = 40.0, 2.0  # of a false pair, in true ones that are missed
+ALONE_COST, ALONG_COST = 40.0, 6.0  # of a false pair, in true ones that are missed
 # While pairs are gathered, these follow every true revisit, so that no fit depends on the last.
 GUIDE = {"bias": -2.45, "inliers": 1.0}
 FIRST_GUIDE = {"bias": -12.0, "inliers": 4.0}

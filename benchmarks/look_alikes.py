@@ -188,7 +188,19 @@ def fork(seed: int, step: float = 0.75) -> Route:
     return Route(images, positions, 7, len(xs), revisit_to=len(xs) + np.count_nonzero(xs < 13))
 
 
-RENDERED = (bays, shelves, room, courtyard, streets, fork)
+def housed(seed: int, steps: int = 40) -> Route:
+    """Round a block and on, with the camera's own housing in view, which never matches."""
+    rng, scene = np.random.default_rng(seed), block(1000 + seed, CAMERA)
+    (width, height), (y, x) = CAMERA.size, np.indices(CAMERA.size[::-1])
+    off_centre = np.hypot(x - width / 2, y - height / 2) > rng.uniform(125, 160)
+    hidden = (y > rng.uniform(0.7, 0.85) * height if seed % 3 == 2 else off_centre)[..., None]
+    housing = cv2.resize(facade(15_000 + seed), CAMERA.size) // (2 + seed % 2)
+    views = [scene.render(pose @ BODY_T_CAMERA)[0] for pose in laps(1.3, steps)]
+    images = noisy([np.where(hidden, housing, view) for view in views], seed)
+    return Route(images, range(len(images)), steps / 4, steps, steps)
+
+
+RENDERED = (bays, shelves, room, courtyard, streets, fork, housed)
 
 
 def flight(ground: Images, seed: int) -> Route:

@@ -1,7 +1,9 @@
 """Every route on which the decision is fitted and scored, by the place that it shows."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import common
@@ -13,6 +15,7 @@ from loop_closure_bovw import Config, Sensors
 from loop_closure_bovw.features.front_end import FrameFeatures, FrontEnd, make_extractor
 from loop_closure_bovw.offline.rendering.textures import facade
 from loop_closure_bovw.offline.truth import Truth
+from loop_closure_bovw.recordings.recording import DecodedFrame
 
 # Of the first pass of a sequence: its frames, and how many of them apart two views still overlap.
 ONE_WAY = {
@@ -47,34 +50,14 @@ class Trial:
 
 def trials(data: Path, config: Config) -> Iterator[Trial]:
     """The sequences, what is made of their first passes, and the rendered look-alikes."""
-
-    def trial(
-        name: str, place: str, frames: list, truth: Truth, order: Sequence[float] = ()
-    ) -> Trial:
-        front_end = FrontEnd(config, make_extractor(config))
-        seen = [
-            (front_end.extract(image, stamp), stamp, Sensors(camera))
-            for image, stamp, camera in frames
-        ]
-        return Trial(name, place, seen, truth, frozenset(np.flatnonzero(np.diff(order) != 1) + 1))
-
-    def made(name: str, place: str, route: look_alikes.Route) -> Trial:
-        frames = [(image, n * 10**9, None) for n, image in enumerate(route.images)]
-        return trial(
-            name, place, frames, route.truth(), route.positions if route.in_sessions else ()
-        )
-
+    trial, made = partial(_trial, config), partial(_made, config)
     posters = [cv2.imread(str(next(data.glob(pattern)))) for pattern in POSTERS]
     for seed, (name, place) in enumerate(common.SEQUENCES.items()):
-        loaded = common.load(data / name)
-        frames = [(frame.image, frame.stamp_ns, frame.sensors.calibration) for frame in loaded]
-        yield trial(name, place, frames, truth := common.truth_of(data / name))
+        frames = _plain(loaded := common.load(data / name))
+        yield (whole := trial(name, place, frames, truth := common.truth_of(data / name)))
         if name in GAPS:
             second, gap = GAPS[name]
-            kept = [n for n in range(2 * second) if n >= second or n // gap % 2 == 0]
-            yield trial(
-                f"{name}, with gaps", place, [frames[n] for n in kept], _only(truth, kept), kept
-            )
+            yield _with_gaps(whole, gap, 0)
             kept = _carried_off(second)
             carried = [(frames[n][0], frames[at][1], frames[n][2]) for at, n in enumerate(kept)]
             cut = [*range(second // 2), *range(second, second + len(kept) - second // 2)]
@@ -111,6 +94,51 @@ def trials(data: Path, config: Config) -> Iterator[Trial]:
             yield made(f"{make.__name__} {seed}", make.__name__, route := make(seed))
         again = look_alikes.again(route.images[: route.revisit_from // 2], 5, seed)
         yield made(f"{make.__name__}, again", make.__name__, replace(again, reach=np.inf))
+    for seed in range(6, 18):  # few rooms have a view that is nearly all one fitting
+        yield made(f"room {seed}", "room", look_alikes.room(seed))
+
+
+def unseen_trials(data: Path, config: Config) -> Iterator[Trial]:
+    """Other gaps and other seeds than those of the fit. Choose nothing on these."""
+    for name, (_, gap) in GAPS.items():
+        frames, truth = _plain(common.load(data / name)), common.truth_of(data / name)
+        whole = _trial(config, name, common.SEQUENCES[name], frames, truth)
+        for part, phase in itertools.product((0.6, 0.9, 1.1, 1.6), (0, 1)):
+            yield _with_gaps(whole, round(part * gap), phase)
+    for make, seed in itertools.product(look_alikes.RENDERED, range(100, 124)):
+        yield _made(config, f"{make.__name__} {seed}", make.__name__, make(seed))
+
+
+def _plain(frames: Sequence[DecodedFrame]) -> list[tuple]:
+    return [(frame.image, frame.stamp_ns, frame.sensors.calibration) for frame in frames]
+
+
+def _trial(
+    config: Config, name: str, place: str, frames: list, truth: Truth, order: Sequence[float] = ()
+) -> Trial:
+    front_end = FrontEnd(config, make_extractor(config))
+    seen = [
+        (front_end.extract(image, stamp), stamp, Sensors(camera)) for image, stamp, camera in frames
+    ]
+    return Trial(name, place, seen, truth, _cuts(order))
+
+
+def _made(config: Config, name: str, place: str, route: look_alikes.Route) -> Trial:
+    frames = [(image, n * 10**9, None) for n, image in enumerate(route.images)]
+    order = route.positions if route.in_sessions else ()
+    return _trial(config, name, place, frames, route.truth(), order)
+
+
+def _cuts(order: Sequence[float]) -> frozenset[int]:
+    return frozenset(np.flatnonzero(np.diff(order) != 1) + 1)
+
+
+def _with_gaps(whole: Trial, gap: int, phase: int) -> Trial:
+    """The first pass lacks every second stretch of so many frames."""
+    second = GAPS[whole.name][0]
+    kept = [n for n in range(2 * second) if n >= second or n // gap % 2 == phase]
+    frames, truth = [whole.frames[n] for n in kept], _only(whole.truth, kept)
+    return Trial(f"{whole.name}, with gaps", whole.place, frames, truth, _cuts(kept))
 
 
 def _carried_off(second: int, spell: int = 10) -> list[int]:

@@ -113,7 +113,7 @@ def played(route):
     return score(route.truth(), loops)
 
 
-@pytest.mark.parametrize("seed", [10, 11, 12])  # the weights were fitted on the first six
+@pytest.mark.parametrize("seed", [18, 19, 20])  # the weights were fitted on lower ones
 @pytest.mark.parametrize("make", look_alikes.RENDERED)
 def test_look_alikes_close_no_loop_but_a_true_second_pass_does(make, seed):
     result = played(make(seed))

@@ -34,6 +34,31 @@ class Offset(NamedTuple):
         return cls(ways, query.image_pose[1:] - match.image_pose[1:] - evidence.motion)
 
 
+class Passing(NamedTuple):
+    """Where on its own way a camera is level with a keyframe.
+
+    An Offset is taken anew at each loop, and only while the old way was tracked. This stays, so a
+    camera cannot drive on and keep matching what it has left behind.
+    """
+
+    way: float
+    zoom: float
+
+    @classmethod
+    def of(cls, query: Keyframe, evidence: Evidence) -> "Passing | None":
+        pose = query.image_pose
+        return None if pose is None else cls(float(pose[0]), float(pose[4]) - evidence.motion[3])
+
+    def back_from(self, match: Keyframe, known: Map) -> dict[int, "Passing"]:
+        """From that of this keyframe, also those of the ones before it on the old way."""
+        found, here = {}, match.image_pose
+        for number in known.along(match.id, HOPS, 0):
+            there = known.keyframes[number].image_pose
+            step = 0.0 if here is None or there is None else float(there[4] - here[4])
+            found[number] = Passing(self.way, self.zoom + step)
+        return found
+
+
 class Revisit(NamedTuple):
     """It lets weak matches count where the camera is expected to be.
 
@@ -50,6 +75,8 @@ class Revisit(NamedTuple):
     convinced: int = 0  # new views and old keyframes at which one did
     view: int = 0
     lost: int = 0  # new views since the last loop
+    passed: Mapping[int, Passing] = {}  # by keyframe id, as first found
+    inliers: tuple[int, ...] = ()  # of its latest loops, one a view
 
     def expected(self) -> list[int]:
         """Where a revisit in the old direction would be by now, likeliest first."""
@@ -62,6 +89,9 @@ class Revisit(NamedTuple):
         """What speaks for and against a match as the next of this revisit; None if it cannot be."""
         if match.id not in self.near:
             return None
+        now, then = Passing.of(query, evidence), self.passed.get(match.id)
+        if now and then and now.way == then.way and abs(now.zoom - then.zoom) > MAX_AHEAD:
+            return None
         offset, before, zoom = Offset.of(query, match, evidence), self.offset, None
         if offset and before and offset.ways == before.ways:
             across, down, _, zoom = (offset.shift - before.shift).tolist()
@@ -72,11 +102,12 @@ class Revisit(NamedTuple):
         return {
             **odds,
             "inliers": math.log(evidence.inliers),
-            "area": evidence.area,
             "agreement": evidence.agreement,
             "coherence": evidence.coherence,
             # Weak matches are to be expected at night, but not after strong ones.
             "fall": max(self.usual - against_all(each.values()), 0),
+            # Where two ways part, what both show shrinks too slowly for that.
+            "decline": math.log(max((evidence.inliers, *self.inliers)) / evidence.inliers),
             # A camera that leaves the old way goes on matching its last keyframe from ever further.
             "lingering": max(self.view - self.reached.get(match.id, self.view) - 2, 0),
             "dead end": len(self.ahead) <= 1 and odds["chance"] < 0,
@@ -101,8 +132,21 @@ class Revisit(NamedTuple):
         reached = {n: v for n, v in {match.id: last.view, **last.reached}.items() if n in near}
         onward = last.lost > 0 or match.id not in last.reached
         usual = last.usual + onward * ADAPTATION * (alone - last.usual)
-        along = Offset.of(query, match, evidence), usual, last.convinced + (onward and alone > 0)
-        return Revisit(near, tuple(ahead), reached, last.began, *along, last.view)
+        passed = {n: at for n, at in last.passed.items() if n in near}
+        if now := Passing.of(query, evidence):
+            same_way = {n: at for n, at in passed.items() if at.way == now.way}
+            passed = now.back_from(match, known) | same_way
+        return last._replace(
+            near=near,
+            ahead=tuple(ahead),
+            reached=reached,
+            offset=Offset.of(query, match, evidence),
+            usual=usual,
+            convinced=last.convinced + (onward and alone > 0),
+            lost=0,
+            passed=passed,
+            inliers=(*last.inliers, evidence.inliers)[-PATIENCE:] if onward else last.inliers,
+        )
 
     def aged(self) -> "Revisit":
         """After the camera has come to a new view."""

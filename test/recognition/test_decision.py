@@ -16,7 +16,7 @@ from loop_closure_bovw.maps.keyframe import Frame, Keyframe
 from loop_closure_bovw.maps.map import Visit
 from loop_closure_bovw.recognition.confidence import load_weights, log_odds
 from loop_closure_bovw.recognition.decision import OVERRULING_VIEWS, decide
-from loop_closure_bovw.recognition.revisit import Offset, Revisit
+from loop_closure_bovw.recognition.revisit import Offset, Passing, Revisit
 from loop_closure_bovw.recognition.state import State, Track
 from loop_closure_bovw.recognition.verification import Verified
 
@@ -73,6 +73,23 @@ def test_a_match_that_contradicts_the_cameras_own_motion_gets_no_help_from_the_r
     assert decided(seen(5, WEAK, **still), query=query, revisit=revisit).loop
     aside = replace(WEAK, motion=(0.5, 0, 0, 0.6))
     assert not decided(seen(5, aside, **still), query=query, revisit=revisit).loop
+
+
+@pytest.mark.parametrize(
+    ("way", "zoom", "helped"), [(0, 0.5, True), (0, 1.2, False), (0, -1.2, False), (1, 1.2, True)]
+)
+def test_a_keyframe_that_the_camera_has_left_behind_gets_no_help(way, zoom, helped):
+    query = keyframe(100, image_pose=np.array([way, 0, 0, 0, zoom]))
+    revisit = Revisit({5: 1}, convinced=5, passed={5: Passing(0, 0.0)})
+    assert bool(decided(seen(5, WEAK), query=query, revisit=revisit).loop) == helped
+
+
+def test_weak_matches_count_after_weak_ones_and_not_at_the_end_of_a_slow_decline():
+    def after(*inliers):
+        return decided(seen(5, WEAK), revisit=Revisit({5: 1}, convinced=5, inliers=inliers)).loop
+
+    assert after(40, 35, 30)
+    assert not after(600, 300, 150, 70, 35)
 
 
 def test_an_older_visit_is_preferred_and_keeps_its_own_confidence_and_evidence():

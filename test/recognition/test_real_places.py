@@ -24,3 +24,18 @@ def test_a_real_sequence_has_no_false_loop_and_keeps_its_recall(name):
         assert result.recall >= RECALL[name]
     if name == "lip6_outdoor":
         assert result.left_out <= 5  # loops to places just passed
+
+
+@needs_data
+def test_a_revisit_that_runs_past_the_end_of_the_map_matches_no_corridor_behind_it():
+    folder, detector = DATA / "rtabmap_samples", LoopDetector()
+    truth, loops = read_truth(folder / "revisits.csv", Limits(), list), []
+    for frame in open_recording(folder, Config()).frames():
+        if frame.position in (20, 40):
+            detector.new_session()
+        if frame.position // 10 not in (1, 3):
+            loops.append(
+                detector.process(frame.image, frame.stamp_ns, position=frame.position).loop
+            )
+    verdicts = [truth.judge(x.query.position, x.match.position) for x in loops if x]
+    assert verdicts.count(False) == 0 < verdicts.count(True) - 12
