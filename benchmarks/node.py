@@ -57,6 +57,7 @@ def odometry(poses: list[np.ndarray]) -> Iterator[np.ndarray]:
 @click.option("--best-effort", is_flag=True, help="Make the camera best effort.")
 @click.option("--streets", default=3, help="In the recording, which loops with its stamps.")
 @click.option("--with-odometry", is_flag=True, help="Drive on round one street, calibrated.")
+@click.option("--stall", default=0.0, help="Seconds in every ten, whose frames then come at once.")
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE")
 def main(
     minutes: int,
@@ -66,6 +67,7 @@ def main(
     best_effort: bool,
     streets: int,
     with_odometry: bool,
+    stall: float,
     settings: tuple[str],
 ) -> None:
     messages, poses = recording(size, *((1, 2) if with_odometry else (streets, 1.2)))
@@ -84,6 +86,8 @@ def main(
             used, before, behind = common.cpu_seconds(node), robot.health, 0.0
             for message in itertools.islice(frames, 60 * rate):
                 robot.until(lambda due=start + sent / rate: time.monotonic() >= due)
+                if stall and sent % (10 * rate) == 5 * rate:
+                    time.sleep(stall)
                 message.header = header(
                     1 + (sent if with_odometry else sent % len(messages)) / rate
                 )
