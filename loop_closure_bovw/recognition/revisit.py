@@ -76,7 +76,7 @@ class Revisit(NamedTuple):
     view: int = 0
     lost: int = 0  # new views since the last loop
     passed: Mapping[int, Passing] = {}  # by keyframe id, as first found
-    inliers: tuple[int, ...] = ()  # of its latest loops, one a view
+    inliers: tuple[int, ...] = ()  # at its latest views; 0 for one without a loop
 
     def expected(self) -> list[int]:
         """Where a revisit in the old direction would be by now, likeliest first."""
@@ -150,8 +150,7 @@ class Revisit(NamedTuple):
 
     def aged(self) -> "Revisit":
         """After the camera has come to a new view."""
-        return (
-            self._replace(view=self.view + 1, lost=self.lost + 1)
-            if self.lost < PATIENCE
-            else Revisit()
-        )
+        if self.lost >= PATIENCE:
+            return Revisit()
+        inliers = (*self.inliers, 0)[-PATIENCE:] if self.lost else self.inliers
+        return self._replace(view=self.view + 1, lost=self.lost + 1, inliers=inliers)

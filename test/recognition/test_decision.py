@@ -16,7 +16,7 @@ from loop_closure_bovw.maps.keyframe import Frame, Keyframe
 from loop_closure_bovw.maps.map import Visit
 from loop_closure_bovw.recognition.confidence import load_weights, log_odds
 from loop_closure_bovw.recognition.decision import OVERRULING_VIEWS, decide
-from loop_closure_bovw.recognition.revisit import Offset, Passing, Revisit
+from loop_closure_bovw.recognition.revisit import PATIENCE, Offset, Passing, Revisit
 from loop_closure_bovw.recognition.state import State, Track
 from loop_closure_bovw.recognition.verification import Verified
 
@@ -90,6 +90,11 @@ def test_weak_matches_count_after_weak_ones_and_not_at_the_end_of_a_slow_decline
 
     assert after(40, 35, 30)
     assert not after(600, 300, 150, 70, 35)
+
+
+def test_views_without_a_loop_make_a_revisit_forget_its_best():
+    revisit = Revisit({5: 1}, inliers=(600, *[30] * (PATIENCE - 1))).aged()  # the loop's own view
+    assert (max(revisit.inliers), max(revisit.aged().inliers)) == (600, 30)
 
 
 def test_an_older_visit_is_preferred_and_keeps_its_own_confidence_and_evidence():
