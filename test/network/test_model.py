@@ -150,6 +150,6 @@ def test_a_wrong_name_or_a_dead_hub_gives_one_line(status, expected, tmp_path):
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{hub.server_port}"
         own = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path), "no_proxy": "127.0.0.1"}
-        (line,) = in_a_process("some/model", **own)
+        (line,) = in_a_process("some/model", HF_HUB_ETAG_TIMEOUT="60", **own)
         hub.shutdown()
     assert expected in line
