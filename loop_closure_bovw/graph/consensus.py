@@ -36,13 +36,22 @@ def solve(graph: Graph, final: bool = False) -> Graph:
         return graph
     loops = graph.loops.copy()
     loops["run"] = runs(graph)
-    search = _Search(graph, LIVE_NODES, graph.vertices["odom_T_body"])
+    search = _Search(graph, LIVE_NODES, _live_odometry(graph))
     graph = search.judged(replace(graph, loops=loops))
     if final:
         odometry = without_steady_turn(graph.vertices, graph.steps, graph.begins)
         search = _Search(graph, FINAL_NODES, odometry)
         graph = search.settled(search.fit(graph, graph.used)).graph
     return graph
+
+
+def _live_odometry(graph: Graph) -> np.ndarray:
+    """Earlier sessions stay without their steady turn, or a live fit would bend the map back."""
+    odometry, earlier = graph.vertices["odom_T_body"], graph.sessions < graph.sessions[-1]
+    if not earlier.any():
+        return odometry
+    straightened = without_steady_turn(graph.vertices, graph.steps, graph.begins)
+    return np.where(earlier[:, None, None], straightened, odometry)
 
 
 def _cost(fit: Fit) -> float:

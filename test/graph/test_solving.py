@@ -67,6 +67,13 @@ def test_a_steady_turn_of_the_odometry_is_taken_out_also_past_the_last_loop():
     assert final < live / 2
 
 
+def test_the_next_session_does_not_put_the_steady_turn_back_into_the_map():
+    saved = solve(lap(REVISIT[:20:2], drift=0.008), final=True)
+    joining = true_loops(TRUTH, [(n, SECOND_SESSION + n) for n in range(4)])
+    live = solve(saved.extended(vertices(ELSEWHERE @ TRUTH[:4], session=1), joining))
+    assert live.used.all() and error(live) < 1.2 * error(saved)
+
+
 def test_without_loops_the_odometry_stays_as_it_is():
     assert solve(graph := lap([])).poses == pytest.approx(graph.poses, abs=1e-7)
 
