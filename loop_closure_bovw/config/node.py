@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from .declare import parameter
 
+BURST = 16  # images that the middleware may hand over at once, so the queue holds as many
+
 
 @dataclass(frozen=True, kw_only=True)
 class InputConfig:
@@ -36,7 +38,7 @@ class NodeConfig:
     )
     # As many as the middleware may hand over at once, after it has repaired a loss.
     queue_size: int = parameter(
-        16, "Frames that may wait for the detector. Past it the oldest is dropped.", (1, 1000)
+        BURST, "Frames that may wait for the detector. Past it the oldest is dropped.", (1, 1000)
     )
     keyframe_topic: str = parameter(
         "",

@@ -8,7 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks  # its own module has moved since Humble
 
-DEPTH = 16  # messages
+from ..config.node import BURST
 
 
 class Subscription:
@@ -26,7 +26,7 @@ class Subscription:
         callback: Callable[[Any], None],
         reliability: str = "auto",
         latched: bool = False,
-        depth: int = DEPTH,
+        depth: int = BURST,
     ) -> None:
         """The first of the resolved `topics` with a publisher is used. No `types` takes any."""
         self.topic = topics[0]
