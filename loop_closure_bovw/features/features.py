@@ -57,6 +57,11 @@ class Features:
         return Features(*_NO_CORNERS, 0, self.image_size, self.pixel_size)
 
     @property
+    def working_points(self) -> np.ndarray:
+        """`points` in pixels of the working image."""
+        return self.points / np.float32(self.pixel_size)
+
+    @property
     def upright(self) -> np.ndarray:
         return self.descriptors[: self.upright_count]
 

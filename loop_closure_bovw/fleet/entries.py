@@ -44,8 +44,7 @@ def encode(entry: Entry) -> bytes:
     plain = "robot", "session", "stored", "match_token"
     rows = {"entry": {name: getattr(entry, name) for name in plain}}
     if view := entry.view:
-        corners = view.features
-        steps = np.round((corners.points / corners.pixel_size + 1) * STEPS_PER_PIXEL)
+        steps = np.round((view.features.working_points + 1) * STEPS_PER_PIXEL)
         rows["view"] = fmt.keyframe_row(replace(view, picture=None), 0)
         del rows["view"]["points"]
         rows["view"] |= _split("points", steps.clip(0, 2**16 - 1).astype(np.uint16))

@@ -39,7 +39,7 @@ class Placed(NamedTuple):
         descriptors = (
             features.oriented if rolled and len(features.oriented) else features.first_kind
         )
-        points = features.points[: len(descriptors)] / np.float32(size)
+        points = features.working_points[: len(descriptors)]
         return cls(points, descriptors, width / size, height / size)
 
 

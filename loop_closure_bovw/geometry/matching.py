@@ -22,7 +22,7 @@ MAX_TURN = 24  # 256ths of a turn by which a match may differ from the images' c
 _SCALES = LEVEL_SCALE ** np.arange(-255.0, 256.0)  # by levels apart
 _TURNED = np.exp(1j * np.pi / 128 * np.arange(256)).view(float).reshape(-1, 2)  # cosine and sine
 
-Corners = tuple[np.ndarray, np.ndarray, np.ndarray, float]  # see _corners
+Corners = tuple[np.ndarray, np.ndarray, np.ndarray]  # see _corners
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,12 +67,13 @@ class Matcher:
         return self._nearest(query, other, -1)[1]
 
     def _nearest(self, query: np.ndarray, other: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
-        """As `nearest_binary`, for either kind of descriptor."""
+        """As `nearest_binary`, for either kind. With a negative `limit` only distances count."""
         if query.dtype == np.uint64:
             return nearest_binary(query, other, limit)
         a, b = query.astype(np.float32), other.astype(np.float32)
         if self.l1 or min(len(a), len(b)) >= FLANN_FROM:
-            (forth, gaps), (back, _) = self._two_nearest(a, b), self._two_nearest(b, a)
+            forth, gaps = self._two_nearest(a, b)
+            back = self._two_nearest(b, a)[0] if limit >= 0 else np.empty((1, 0), np.int32)
         else:
             forth, gaps, back = _nearest_of(_squared_distances(a, b))
         bits = gaps / SIFT_L1_PER_BIT if self.l1 else np.sqrt(gaps) / SIFT_L2_PER_BIT
@@ -118,18 +119,18 @@ def _nearest_of(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _corners(features: Features) -> Corners:
-    return features.points, features.angles, features.levels, float(features.pixel_size)
+    return features.working_points, features.angles, features.levels
 
 
 @inlined
 def _gathered(corners: Corners, pairs: np.ndarray, side: int) -> tuple[np.ndarray, ...]:
     """Of one side's matched corners: x and y in working pixels, angles and levels."""
-    points, angles, levels, pixel_size = corners
+    points, angles, levels = corners
     x, y = np.empty(len(pairs), np.float32), np.empty(len(pairs), np.float32)
     angle, level = np.empty(len(pairs), np.int64), np.empty(len(pairs), np.int64)
     for i in range(len(pairs)):
         n = pairs[i, side]
-        x[i], y[i] = points[n, 0] / np.float32(pixel_size), points[n, 1] / np.float32(pixel_size)
+        x[i], y[i] = points[n, 0], points[n, 1]
         angle[i], level[i] = angles[n], levels[n]
     return x, y, angle, level
 
